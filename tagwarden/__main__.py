@@ -1,0 +1,3 @@
+from tagwarden.commands.app import main
+
+main()

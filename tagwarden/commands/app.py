@@ -1,0 +1,28 @@
+"""The `tagwarden` command."""
+
+import sys
+
+import typer
+
+from tagwarden.commands import blueprint, bundle, diff, module, plugin, setup, validate
+from tagwarden.commands.output import COULD_NOT_RUN, say
+from tagwarden.pipeline.domain.errors import TagwardenError
+
+app = typer.Typer(
+    name="tagwarden",
+    help="Keep modules and plugins up to date, and see what each new version will be allowed to do.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for group in (setup, diff, validate, bundle, module, plugin, blueprint):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="tagwarden")
+    except TagwardenError as error:
+        say(f"error: {error}", color="red", err=True)
+        sys.exit(COULD_NOT_RUN)

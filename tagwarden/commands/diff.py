@@ -1,0 +1,5 @@
+"""`tagwarden diff`"""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`tagwarden setup`"""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`tagwarden validate`"""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Everything that the workers and the commands share."""

@@ -1,0 +1,1 @@
+"""The edge: databases, the bus, registries, clusters, git, chat and programs."""

@@ -1,0 +1,1 @@
+"""CEL evaluation, for rules and for CRDs."""

@@ -1,0 +1,1 @@
+"""The cue program, and CUE source text."""

@@ -1,0 +1,1 @@
+"""Reading users' YAML and JSON files."""

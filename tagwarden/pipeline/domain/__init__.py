@@ -1,0 +1,1 @@
+"""Events, updates, permissions, version policies and rules. No I/O."""

@@ -1,0 +1,1 @@
+"""The package formats, behind one interface."""

@@ -1,0 +1,1 @@
+"""What Kubernetes objects mean: admission, permissions and health."""

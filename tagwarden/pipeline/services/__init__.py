@@ -1,0 +1,1 @@
+"""The use cases: index, plan, review, decide, apply, audit."""

@@ -1,0 +1,1 @@
+"""The long-running parts: one file per worker, on one shared loop."""
