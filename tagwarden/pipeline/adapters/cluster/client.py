@@ -1,0 +1,148 @@
+"""Reads and guarded writes. Blocking and thread-safe; it connects on first use."""
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import httpx2
+from cachetools import TTLCache
+
+from tagwarden.pipeline.adapters.cluster.connection import (
+    CRDS,
+    PAGE_SIZE,
+    Object,
+    Resource,
+    answer,
+    client_options,
+    reaching,
+)
+from tagwarden.pipeline.domain.errors import NotFound, Outage
+
+FIELD_MANAGER = "tagwarden"
+CACHE_SECONDS = 15
+
+_DISCOVERY = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
+    for version in ("v2", "v2beta1")
+)
+
+T = TypeVar("T")
+
+
+class Cluster:
+    def __init__(self, name: str, kubeconfig: Path | None = None, context: str | None = None) -> None:
+        self.name = name
+        self.kubeconfig = kubeconfig
+        self.context = context
+        self._lock = threading.RLock()
+        self._client: httpx2.Client | None = None
+        self._cache: TTLCache[str, Any] = TTLCache(maxsize=8, ttl=CACHE_SECONDS)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._client:
+                self._client.close()
+            self._client = None
+
+    def version(self) -> str:
+        """Such as `1.34.3`, with any suffix of the distribution."""
+        about = self._cached("version", lambda: self._request("GET", "/version"))
+        return str(about["gitVersion"]).removeprefix("v")
+
+    def served(self) -> frozenset[tuple[str, str]]:
+        """Every (apiVersion, kind) that the cluster accepts."""
+        return frozenset(self._cached("resources", self._discover))
+
+    def crds(self) -> Sequence[Object]:
+        return self._cached("crds", lambda: self.list(CRDS.api_version, CRDS.kind))
+
+    def get(self, api_version: str, kind: str, namespace: str | None, name: str) -> Object | None:
+        """None when the object, or its kind, does not exist."""
+        try:
+            return self._request("GET", self._resource(api_version, kind).path(namespace, name))
+        except NotFound:
+            return None
+
+    def list(
+        self, api_version: str, kind: str, namespace: str | None = None, *, labels: str = ""
+    ) -> list[Object]:
+        """One snapshot, of all namespaces unless one is named. Empty when the kind does not exist."""
+        objects = []
+        query = {"limit": PAGE_SIZE, "labelSelector": labels}
+        try:
+            resource = self._resource(api_version, kind)
+            while True:
+                page = self._request("GET", resource.path(namespace), params=query)
+                objects += resource.items(page)
+                if not (token := page["metadata"].get("continue")):
+                    return objects
+                query["continue"] = token
+        except NotFound:
+            return []
+
+    def create(self, new: Object, *, dry_run: bool = False) -> Object:
+        """Raises Conflict if it exists, and InvalidInput if the server refuses or would drop a field."""
+        path = self._resource(new["apiVersion"], new["kind"]).path(new["metadata"].get("namespace"))
+        return self._request("POST", path, json=new, params=_write_options(dry_run))
+
+    def patch(self, seen: Object, changes: Object, *, dry_run: bool = False) -> Object:
+        """A JSON merge patch. Raises Conflict if the object is no longer as `seen`."""
+        metadata = seen["metadata"]
+        resource = self._resource(seen["apiVersion"], seen["kind"])
+        guard = {**changes.get("metadata", {}), "resourceVersion": metadata["resourceVersion"]}
+        return self._request(
+            "PATCH",
+            resource.path(metadata.get("namespace"), metadata["name"]),
+            json={**changes, "metadata": guard},
+            params=_write_options(dry_run),
+            headers={"Content-Type": "application/merge-patch+json"},
+        )
+
+    def _resource(self, api_version: str, kind: str) -> Resource:
+        with self._lock:
+            if (api_version, kind) not in self._cache.get("resources", ()):
+                self._cache.pop("resources", None)  # Its CRD may be newer than the cache.
+            resource = self._cached("resources", self._discover).get((api_version, kind))
+        if resource is None:
+            raise NotFound(f"cluster {self.name} does not serve {kind} in {api_version}")
+        return resource
+
+    def _discover(self) -> dict[tuple[str, str], Resource]:
+        found = {}
+        for root in ("/api", "/apis"):
+            groups = self._request("GET", root, headers={"Accept": _DISCOVERY})
+            if "items" not in groups:
+                raise Outage(f"cluster {self.name} lacks aggregated discovery (Kubernetes 1.27 and later)")
+            for group in groups["items"]:
+                for version in group.get("versions", []):
+                    api_version = f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/")
+                    for entry in version.get("resources", []):
+                        if kind := entry.get("responseKind", {}).get("kind"):
+                            namespaced = entry["scope"] == "Namespaced"
+                            found[api_version, kind] = Resource(
+                                api_version, kind, entry["resource"], namespaced
+                            )
+        return found
+
+    def _cached(self, key: str, load: Callable[[], T]) -> T:
+        with self._lock:
+            if (value := self._cache.get(key)) is None:
+                value = self._cache[key] = load()
+            return cast(T, value)
+
+    def _request(self, method: str, path: str, **options: Any) -> Object:
+        with self._lock:
+            client = self._client = self._client or httpx2.Client(
+                **client_options(self.kubeconfig, self.context)
+            )
+        with reaching(self.name):
+            return answer(self.name, client.request(method, path, **options))
+
+
+def _write_options(dry_run: bool) -> dict[str, str]:
+    return {
+        "fieldManager": FIELD_MANAGER,
+        "fieldValidation": "Strict",
+        **({"dryRun": "All"} if dry_run else {}),
+    }

@@ -1,0 +1,106 @@
+"""Credentials for a cluster, and its answers as Tagwarden's errors.
+
+lightkube reads the kubeconfig, sets up TLS and renews tokens. Its typed layer is not used: it has neither
+strict field validation nor bookmarks, and Tagwarden must keep the fields that it does not know.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx2
+import yaml
+from lightkube import ConfigError, KubeConfig
+from lightkube.config.client_adapter import ConnectionParams
+
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, TagwardenError
+from tagwarden.pipeline.domain.problems import Problem
+
+Object = dict[str, Any]
+
+TIMEOUT_SECONDS = 30
+PAGE_SIZE = 500
+
+
+class Conflict(Outage):
+    """Someone else wrote the object first. Read it again and decide again."""
+
+
+class Expired(Outage):
+    """The server no longer remembers that resource version."""
+
+
+class Forbidden(Outage):
+    """The credentials lack a right. That says nothing about the object, and can be mended."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+
+    def path(self, namespace: str | None = None, name: str | None = None) -> str:
+        scope = ["namespaces", namespace] if namespace and self.namespaced else []
+        steps = [*scope, self.plural, *([name] if name else [])]
+        if {".", ".."} & set(steps):
+            raise InvalidInput(Problem("invalid-name", "a name cannot be . or .."))
+        root = "apis" if "/" in self.api_version else "api"
+        return "/".join(["", root, self.api_version, *(quote(step, safe="") for step in steps)])
+
+    def items(self, page: Object) -> list[Object]:
+        """The items of a built-in kind's list do not say what they are."""
+        return [{"apiVersion": self.api_version, "kind": self.kind, **item} for item in page["items"] or []]
+
+
+CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
+
+
+def client_options(kubeconfig: Path | None, context: str | None) -> dict[str, Any]:
+    """Arguments for an HTTP client. Without a kubeconfig, those of the pod's service account."""
+    try:
+        configs = KubeConfig.from_file(kubeconfig) if kubeconfig else KubeConfig.from_service_account()
+        config = configs.get(context)
+        if config is None or config.user is None:
+            raise ConfigError("the context names no user")
+        if config.user.exec and config.user.exec.apiVersion == "client.authentication.k8s.io/v1":
+            # lightkube refuses v1 by name, although the credential has the same shape.
+            config.user.exec.apiVersion += "beta1"
+        return ConnectionParams(timeout=httpx2.Timeout(TIMEOUT_SECONDS)).httpx_params(config)
+    except (ConfigError, OSError) as error:
+        raise TagwardenError(f"{kubeconfig or 'in-cluster credentials'}: {error}") from error
+    except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError):
+        # The parser's own message would quote the file, tokens included.
+        raise TagwardenError(f"{kubeconfig} is not a kubeconfig with a cluster, user and context") from None
+
+
+@contextmanager
+def reaching(cluster: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx2.HTTPError, ConfigError, OSError) as error:
+        raise Outage(f"cluster {cluster} cannot be reached: {str(error) or type(error).__name__}") from error
+
+
+def answer(cluster: str, response: httpx2.Response) -> Object:
+    try:
+        body: Object = response.json()
+    except ValueError as error:
+        raise Outage(f"cluster {cluster} answered HTTP {response.status_code} without JSON") from error
+    if not response.is_success:
+        raise failure(cluster, {**body, "code": response.status_code})
+    return body
+
+
+def failure(cluster: str, status: Object) -> TagwardenError:
+    """The error for a Status object."""
+    code = status.get("code", 500)
+    message = f"cluster {cluster}: {status.get('message') or f'HTTP {code}'}"
+    if code in (400, 413, 422):
+        return InvalidInput(Problem("cluster-refused", message))
+    errors = {401: Forbidden, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
+    return errors.get(code, Outage)(message)
