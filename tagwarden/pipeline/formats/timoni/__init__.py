@@ -1,0 +1,1 @@
+"""Timoni: modules, bundles and runtimes, evaluated by the cue program."""

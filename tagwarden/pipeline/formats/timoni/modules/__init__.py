@@ -1,0 +1,1 @@
+"""Fetching, building, publishing and documenting Timoni modules."""
