@@ -1,0 +1,114 @@
+"""Real servers, each started by the first test that asks for it and shared by the rest."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tagwarden.pipeline.adapters.programs.nats import NatsServer
+from tagwarden.pipeline.adapters.programs.registry import RegistryServer
+from tests.support.http import LocalServer
+from tests.support.programs import require
+
+REGISTRY_LOGIN = ("publisher", "registry-password")
+REGISTRY_HTPASSWD = "publisher:$2b$04$UjqgZVXlLSWMrZ/0LfVITOru6P8Ego0kl5hbnkNnsC3Hy8jaO/7OK\n"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _refuse_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip_in_ci((yield))
+
+
+def _refuse_skip_in_ci(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"CI runs every test. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    require("docker-registry")
+    with RegistryServer(tmp_path_factory.mktemp("registry")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def private_registry(tmp_path_factory):
+    require("docker-registry")
+    folder = tmp_path_factory.mktemp("private-registry")
+    (folder / "htpasswd").write_text(REGISTRY_HTPASSWD)
+    with RegistryServer(folder / "store", htpasswd=folder / "htpasswd") as server:
+        server.username, server.password = REGISTRY_LOGIN
+        yield server
+
+
+@pytest.fixture(scope="session")
+def nats_server(tmp_path_factory):
+    require("nats-server")
+    with NatsServer(tmp_path_factory.mktemp("nats")) as server:
+        yield server
+
+
+@pytest.fixture
+def own_nats_server(tmp_path_factory):
+    """Empty, and the test's own to stop or kill."""
+    require("nats-server")
+    with NatsServer(tmp_path_factory.mktemp("nats")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres
+
+    require("initdb")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    name = postgres.create_database()
+    yield postgres.url(name)
+    postgres.drop_database(name)
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path / 'tagwarden.db'}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture(scope="session")
+def kube():
+    from tests.support.kube import Etcd, Kube
+
+    require("etcd", "kube-apiserver")
+    with Etcd() as etcd, Kube(etcd) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    from tests.support.gitea import Gitea
+
+    require("gitea")
+    with Gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def serve():
+    """`serve(handle)` gives a running LocalServer, which stops with the test."""
+    with ExitStack() as servers:
+        yield lambda handle=None, **options: servers.enter_context(LocalServer(handle, **options))

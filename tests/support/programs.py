@@ -1,0 +1,40 @@
+"""What tests need in order to run real programs."""
+
+import os
+import pwd
+import subprocess
+
+import pytest
+
+from tagwarden.pipeline.adapters.programs.locate import find_program
+from tagwarden.pipeline.adapters.programs.server import Server
+from tagwarden.pipeline.domain.errors import TagwardenError
+
+
+def require(*names):
+    """Skip the test unless these programs are installed."""
+    for name in names:
+        try:
+            find_program(name)
+        except TagwardenError:
+            pytest.skip(f"{name} is not installed; `make test` installs it")
+
+
+class UnprivilegedServer(Server):
+    """For programs that refuse to run as root."""
+
+    def process_options(self):
+        options = {"env": {"PATH": os.environ["PATH"], "HOME": str(self.scratch), "LANG": "C.UTF-8"}}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            for path in (self.scratch, *self.scratch.iterdir()):
+                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        return options
+
+    def run(self, *command):
+        done = subprocess.run(
+            command, capture_output=True, text=True, cwd=self.scratch, timeout=120, **self.process_options()
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
