@@ -24,6 +24,7 @@ from tagwarden.pipeline.domain.errors import InvalidInput, Outage
 from tagwarden.pipeline.domain.problems import Problem
 
 MIB = 1024 * 1024
+_NOWHERE = f"{os.devnull}/cue"  # cue insists on folders for what it downloads. This one cannot be made.
 _PIPE_CHUNK = 64 * 1024
 _CORES = min(os.cpu_count() or 2, 8)
 _GO_CRASHES = ("fatal error:", "panic:", "runtime:")
@@ -133,8 +134,8 @@ _slots = _Slots(_CORES)
 def _start(command: list[str], cwd: Path, limits: Limits) -> subprocess.Popen[bytes]:
     environment = {
         "CUE_REGISTRY": "none",
-        "CUE_CACHE_DIR": os.devnull,
-        "CUE_CONFIG_DIR": os.devnull,
+        "CUE_CACHE_DIR": _NOWHERE,
+        "CUE_CONFIG_DIR": _NOWHERE,
         # A run is short, so collecting garbage less often is a clear gain; near the limit it is eager again.
         "GOGC": "400",
         "GOMEMLIMIT": str(limits.memory * 3 // 4),
