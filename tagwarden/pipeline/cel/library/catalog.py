@@ -1,0 +1,21 @@
+"""Every function and type name that an expression may use."""
+
+from tagwarden.pipeline.cel.library import (
+    conversions,
+    lists,
+    operators,
+    optionals,
+    regex,
+    times,
+)
+from tagwarden.pipeline.cel.overloads import Overload
+from tagwarden.pipeline.cel.values import TYPE_NAMES, Type
+
+_FAMILIES = (conversions, lists, operators, optionals, regex, times)
+
+FUNCTIONS: dict[str, list[Overload]] = {}
+for _family in _FAMILIES:
+    for _overload in _family.OVERLOADS:
+        FUNCTIONS.setdefault(_overload.name, []).append(_overload)
+
+TYPES = {name: Type(name) for name in TYPE_NAMES.values()}
