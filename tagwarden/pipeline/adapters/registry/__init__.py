@@ -1,0 +1,1 @@
+"""OCI registries. `client.Registries` is the way in; `archives` packs and unpacks layers."""

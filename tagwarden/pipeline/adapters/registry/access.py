@@ -1,0 +1,93 @@
+"""How a registry is reached, and whose login is used there."""
+
+import base64
+import json
+import os
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.references import DOCKER_HUB, is_loopback, normalise_host
+
+HELPER_TIMEOUT = 30
+HUB_LOGIN_KEY = "https://index.docker.io/v1/"
+REFRESH_TOKEN_USER = "<token>"
+
+
+@dataclass(frozen=True, slots=True)
+class RegistryAccess:
+    host: str
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    ca_file: Path | str | None = None
+    proxy: str | None = field(default=None, repr=False)
+    plain_http: bool = False
+
+    @property
+    def uses_tls(self) -> bool:
+        """Loopback is plain HTTP, unless a CA was named for it."""
+        return not (self.plain_http or (is_loopback(self.host) and not self.ca_file))
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    username: str
+    secret: str = field(repr=False)
+
+
+def find_login(access: RegistryAccess) -> Login | None:
+    """The settings' login, else Docker's. It is looked up afresh each time, as cloud logins expire."""
+    if access.password is not None:
+        return Login(access.username or "", access.password)
+    file = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
+    try:
+        return _docker_login(json.loads(file.read_bytes().strip() or b"{}"), normalise_host(access.host))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Outage(f"{file}: {error.strerror}") from error
+    except json.JSONDecodeError as error:
+        raise Outage(f"{file}:{error.lineno}:{error.colno}: not JSON: {error.msg}") from None
+    except (ValueError, TypeError, AttributeError):
+        raise Outage(f"{file}: the login for {access.host} is damaged; run `docker login` again") from None
+
+
+def _docker_login(config: Any, host: str) -> Login | None:
+    helper = _entry(config.get("credHelpers"), host) or config.get("credsStore")
+    if helper and (login := _ask_helper(helper, HUB_LOGIN_KEY if host == DOCKER_HUB else host)):
+        return login
+    entry = _entry(config.get("auths"), host) or {}
+    if token := entry.get("identitytoken"):
+        return Login(REFRESH_TOKEN_USER, token)
+    if auth := entry.get("auth"):
+        username, secret = base64.b64decode(auth).decode().split(":", 1)
+        return Login(username, secret)
+    return Login(entry.get("username", ""), entry["password"]) if entry.get("password") else None
+
+
+def _entry(table: Any, host: str) -> Any:
+    """Docker's keys are hosts or, from older clients, URLs."""
+    by_host = {normalise_host(key.split("://")[-1].split("/")[0]): key for key in table or {}}
+    return (table or {}).get(host) or (table[by_host[host]] if host in by_host else None)
+
+
+def _ask_helper(name: str, server: str) -> Login | None:
+    program = f"docker-credential-{name}"
+    try:
+        run = subprocess.run(
+            [program, "get"], input=server.encode(), capture_output=True, timeout=HELPER_TIMEOUT
+        )
+    except OSError as error:
+        raise Outage(f"Docker's config names {program}, which cannot be run: {error.strerror}") from error
+    except subprocess.TimeoutExpired:
+        raise Outage(f"{program} did not answer within {HELPER_TIMEOUT} s") from None
+    if run.returncode and b"credentials not found" in run.stdout + run.stderr:
+        return None
+    try:
+        answer = json.loads(run.stdout)
+        return Login(answer["Username"], answer["Secret"]) if answer["Secret"] else None
+    except (ValueError, TypeError, KeyError):
+        # Its output is left out, because it may hold the secret.
+        raise Outage(f"{program} gave no login; run `echo {server} | {program} get` to see why") from None

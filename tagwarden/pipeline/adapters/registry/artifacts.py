@@ -1,0 +1,102 @@
+"""Manifests and blobs, and the checks that make a registry's bytes safe to use."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from jsonschema import Draft202012Validator
+
+from tagwarden.pipeline.documents.reader import dotted
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+
+OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
+MANIFEST_TYPES = (
+    OCI_MANIFEST,
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+)
+
+_TEXT_MAP = {"type": ["object", "null"], "additionalProperties": {"type": "string"}}
+_DESCRIPTOR = {
+    "type": "object",
+    "required": ["digest", "size"],
+    "properties": {
+        "mediaType": {"type": "string"},
+        "digest": {"type": "string"},
+        "size": {"type": "integer", "minimum": 0},
+        "annotations": _TEXT_MAP,
+        "platform": {"type": ["object", "null"]},
+    },
+}
+_DESCRIPTORS = {"type": ["array", "null"], "items": _DESCRIPTOR}
+MANIFEST = Draft202012Validator(
+    {
+        "type": "object",
+        "required": ["schemaVersion"],
+        "properties": {
+            "config": _DESCRIPTOR,
+            "layers": _DESCRIPTORS,
+            "manifests": _DESCRIPTORS,
+            "annotations": _TEXT_MAP,
+        },
+    }
+)
+IMAGE_CONFIG = Draft202012Validator(
+    {
+        "type": "object",
+        "properties": {"config": {"type": ["object", "null"], "properties": {"Labels": _TEXT_MAP}}},
+    }
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """An image manifest or an index, whose descriptors and annotations have the right shape."""
+
+    digest: str
+    body: dict[str, Any]
+
+    @property
+    def layers(self) -> list[dict[str, Any]]:
+        return self.body.get("layers") or []
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.body.get("annotations") or {}
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    """A config or a layer to push."""
+
+    media_type: str
+    data: bytes = field(repr=False)
+    annotations: Mapping[str, str] | None = None
+
+    def descriptor(self) -> dict[str, Any]:
+        descriptor = {"mediaType": self.media_type, "digest": digest_of(self.data), "size": len(self.data)}
+        return descriptor | ({"annotations": dict(self.annotations)} if self.annotations else {})
+
+
+def digest_of(data: bytes, algorithm: str = "sha256") -> str:
+    return f"{algorithm}:{hashlib.new(algorithm, data).hexdigest()}"
+
+
+def check_digest(data: bytes, digest: str, name: str) -> None:
+    if (actual := digest_of(data, digest.partition(":")[0])) != digest:
+        raise InvalidInput(Problem("corrupt", f"the registry's bytes have the digest {actual}", file=name))
+
+
+def parse_object(data: bytes, shape: Draft202012Validator, name: str) -> dict[str, Any]:
+    try:
+        value: dict[str, Any] = json.loads(data)
+        error = next(iter(shape.iter_errors(value)), None)
+    except (ValueError, RecursionError):
+        raise InvalidInput(Problem("corrupt", "not JSON", file=name)) from None
+    if error:
+        raise InvalidInput(Problem("corrupt", error.message[-200:], dotted(list(error.path))[:200], name))
+    return value

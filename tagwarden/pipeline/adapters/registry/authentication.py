@@ -1,0 +1,118 @@
+"""Answers a registry's Basic and Bearer challenges. A token serves one repository of one registry."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from oras.auth.utils import get_basic_auth
+
+from tagwarden.pipeline.adapters.registry.access import REFRESH_TOKEN_USER, Login, find_login
+from tagwarden.pipeline.adapters.registry.transport import Transport
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.references import is_loopback
+
+MAX_TOKEN_ANSWER = 1 << 20
+
+_CHALLENGE_PART = re.compile(r'([\w-]++)(?:\s*=\s*(?:"([^"]*)"|([^\s,]*)))?')
+
+
+class Authenticator:
+    def __init__(self, transport: Transport, path: str) -> None:
+        self._transport = transport
+        self._access = transport.access
+        self._path = path
+        # By actions. Threads that race here each get a valid header, so no lock is needed.
+        self._known: dict[str, str] = {}
+
+    def send(
+        self, method: str, url: str, limit: int, headers: dict[str, str], data: Any
+    ) -> requests.Response:
+        """Send with the last authorization that worked, and renew it once if it no longer does."""
+
+        def attempt(authorization: str | None) -> requests.Response:
+            extra = {"Authorization": authorization} if authorization and self._transport.owns(url) else {}
+            return self._transport.send(method, url, limit, headers=headers | extra, data=data)
+
+        actions = "pull" if method in ("GET", "HEAD") else "pull,push"
+        response = attempt(known := self._known.get(actions))
+        if response.status_code == 403 and known:  # ECR answers an expired login so, with no challenge.
+            response = attempt(None)
+        if response.status_code == 401 and self._transport.owns(response.url):
+            self._known[actions] = renewed = self._answer(
+                response.headers.get("WWW-Authenticate", ""), actions
+            )
+            response = attempt(renewed)
+        if response.status_code in (401, 403):
+            self._known.pop(actions, None)
+            raise self._refusal(response.status_code)
+        return response
+
+    def _answer(self, header: str, actions: str) -> str:
+        challenges, login = _challenges(header), find_login(self._access)
+        if "bearer" in challenges:
+            return f"Bearer {self._token(challenges['bearer'], actions, login)}"
+        if "basic" in challenges and login:
+            return _basic(login)
+        raise self._refusal(401)
+
+    def _token(self, challenge: dict[str, str], actions: str, login: Login | None) -> str:
+        realm = challenge.get("realm", "")
+        if not self._may_log_in_at(realm):
+            raise Outage(f"{self._access.host} names a token service that is not on HTTPS; no login was sent")
+        scope = challenge.get("scope") or (f"repository:{self._path}:{actions}" if self._path else None)
+        query = {"service": challenge.get("service"), "scope": scope}
+        if login and login.username == REFRESH_TOKEN_USER:
+            form = query | {
+                "grant_type": "refresh_token",
+                "refresh_token": login.secret,
+                "client_id": "tagwarden",
+            }
+            response = self._transport.send("POST", realm, MAX_TOKEN_ANSWER, data=form, allow_redirects=False)
+        else:
+            headers = {"Authorization": _basic(login)} if login else {}
+            response = self._transport.send("GET", realm, MAX_TOKEN_ANSWER, params=query, headers=headers)
+        if response.status_code in (400, 401, 403):
+            raise self._refusal(response.status_code)
+        try:
+            answer = response.json()
+            token: str = answer.get("token") or answer["access_token"]
+        except (ValueError, AttributeError, KeyError, RecursionError):
+            status = response.status_code
+            raise Outage(f"the token service of {self._access.host} gave no token (HTTP {status})") from None
+        return token
+
+    def _may_log_in_at(self, realm: str) -> bool:
+        """Over HTTPS, anywhere that the registry says. In the clear, only where the registry itself is."""
+        try:
+            theirs, ours = urlsplit(realm), urlsplit(self._transport.origin)
+        except ValueError:
+            return False
+        same_machine = theirs.hostname == ours.hostname or (
+            is_loopback(theirs.netloc) and is_loopback(ours.netloc)
+        )
+        return theirs.scheme == "https" or (theirs.scheme == ours.scheme and same_machine)
+
+    def _refusal(self, status: int) -> Outage:
+        host, what = self._access.host, f" to {self._path}" if self._path else ""
+        return Outage(
+            f"{host} refused access{what} (HTTP {status}); check the name, "
+            f"and set the registry's username and password in the settings or run `docker login {host}`"
+        )
+
+
+def _basic(login: Login) -> str:
+    return f"Basic {get_basic_auth(login.username, login.secret)}"
+
+
+def _challenges(header: str) -> dict[str, dict[str, str]]:
+    """Parameters by scheme. A header may offer several schemes, each with a realm of its own."""
+    challenges: dict[str, dict[str, str]] = {}
+    parameters: dict[str, str] = {}
+    for part in _CHALLENGE_PART.finditer(header):
+        name, quoted, bare = part.groups()
+        if quoted is None and bare is None:
+            parameters = challenges.setdefault(name.lower(), {})
+        else:
+            parameters[name.lower()] = quoted or bare or ""
+    return challenges

@@ -1,0 +1,178 @@
+"""Reads from and pushes to any OCI registry. Whatever is fetched by digest has been checked against it."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from cachetools import LRUCache
+
+from tagwarden.pipeline.adapters.registry import artifacts
+from tagwarden.pipeline.adapters.registry.access import RegistryAccess
+from tagwarden.pipeline.adapters.registry.artifacts import Blob, Manifest
+from tagwarden.pipeline.adapters.registry.authentication import Authenticator
+from tagwarden.pipeline.adapters.registry.repository import MAX_MANIFEST, RepositoryClient
+from tagwarden.pipeline.adapters.registry.transport import Transport
+from tagwarden.pipeline.domain.errors import InvalidInput, Outage
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.references import (
+    is_attachment,
+    is_digest,
+    is_tag,
+    normalise_host,
+    split_repository,
+)
+
+__all__ = ["Blob", "Manifest", "Registries", "RegistryAccess"]
+
+MAX_BLOB = 100 << 20
+MAX_IMAGE_CONFIG = 8 << 20
+MAX_PLATFORMS = 32
+KEPT_REPOSITORIES = 4096
+
+
+class Registries:
+    """Synchronous and safe to share between threads. Raises NotFound, Outage or InvalidInput."""
+
+    def __init__(self, access: Iterable[RegistryAccess] = ()) -> None:
+        named = (replace(entry, host=normalise_host(entry.host)) for entry in access)
+        self._access = {entry.host: entry for entry in named}
+        self._transports: dict[str, Transport] = {}
+        self._clients: LRUCache[tuple[str, str], RepositoryClient] = LRUCache(KEPT_REPOSITORIES)
+        self._lock = threading.RLock()  # Guards the two tables, and is never held across a request.
+
+    def access(self, host: str) -> RegistryAccess:
+        host = normalise_host(host)
+        return self._access.get(host) or RegistryAccess(host)
+
+    def ping(self, host: str) -> None:
+        """Raise Outage unless `host` is a registry and accepts our login, if we have one."""
+        transport = self._transport(normalise_host(host))
+        response = Authenticator(transport, "").send("GET", f"{transport.origin}/v2/", MAX_MANIFEST, {}, None)
+        if response.status_code != 200:
+            raise Outage(f"{host} is not an OCI registry: /v2/ answered HTTP {response.status_code}")
+
+    def tags(self, repository: str) -> list[str]:
+        """Every tag, in text order, without those that hold signatures and other attachments."""
+        return sorted(
+            tag for tag in self._client(repository).list_tags() if is_tag(tag) and not is_attachment(tag)
+        )
+
+    def resolve(self, repository: str, tag: str) -> str:
+        """The digest that `tag` has now. It asks by HEAD, which Docker Hub does not count as a pull."""
+        response = self._client(repository).fetch_manifest(_checked(repository, tag), "HEAD")
+        digest = response.headers.get("Docker-Content-Digest", "")
+        return digest if is_digest(digest) else self.manifest(repository, tag).digest
+
+    def manifest(self, repository: str, reference: str) -> Manifest:
+        """The manifest or index at a tag or a digest."""
+        response = self._client(repository).fetch_manifest(_checked(repository, reference))
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            raise Outage(f"{repository} answered with a web page; is a login portal or a proxy in the way?")
+        stated = reference if is_digest(reference) else response.headers.get("Docker-Content-Digest", "")
+        digest = stated if is_digest(stated) else artifacts.digest_of(response.content)
+        name = f"{repository}@{digest}"
+        artifacts.check_digest(response.content, digest, name)
+        return Manifest(digest, artifacts.parse_object(response.content, artifacts.MANIFEST, name))
+
+    def blob(self, repository: str, descriptor: Mapping[str, Any], limit: int = MAX_BLOB) -> bytes:
+        """The bytes of a config or layer. Any `urls` in the descriptor are ignored."""
+        digest, size = _digest_in(repository, descriptor), descriptor.get("size", 0)
+        name = f"{repository}@{digest}"
+        if size > limit:
+            raise InvalidInput(
+                Problem("too-large", f"{size:,} bytes is over the limit of {limit:,}", file=name)
+            )
+        data = self._client(repository).fetch_blob(digest, limit)
+        artifacts.check_digest(data, digest, name)
+        return data
+
+    def image_labels(self, repository: str, reference: str) -> dict[str, dict[str, str]]:
+        """Labels by platform, such as `linux/amd64`. Platforms can differ, so the caller sees them all."""
+        top = self.manifest(repository, reference)
+        if "manifests" not in top.body:
+            return dict([self._labels(repository, top)])
+        # Builders list attestations beside the images, under the platform unknown/unknown.
+        images = [
+            item
+            for item in top.body["manifests"] or []
+            if _platform(item.get("platform")) != "unknown/unknown"
+        ]
+        if len(images) > MAX_PLATFORMS:
+            message = f"has more than {MAX_PLATFORMS} platforms"
+            raise InvalidInput(Problem("too-large", message, file=f"{repository}@{top.digest}"))
+        found: dict[str, dict[str, str]] = {}
+        for item in images:
+            own, labels = self._labels(repository, self.manifest(repository, _digest_in(repository, item)))
+            platform = _platform(item.get("platform")) or own
+            found[f"{platform}@{item['digest']}" if platform in found else platform] = labels
+        return found
+
+    def push(
+        self,
+        repository: str,
+        tags: Iterable[str],
+        config: Blob,
+        layers: Iterable[Blob],
+        annotations: Mapping[str, str] | None = None,
+        artifact_type: str | None = None,
+    ) -> str:
+        """Push one artifact under each tag. The same content always gives the same digest."""
+        client, layers = self._client(repository), list(layers)
+        tags = [_checked(repository, tag) for tag in tags]
+        for blob in (config, *layers):
+            client.put_blob(blob)
+        manifest = {
+            "schemaVersion": 2,
+            "mediaType": artifacts.OCI_MANIFEST,
+            "config": config.descriptor(),
+            "layers": [layer.descriptor() for layer in layers],
+        }
+        optional = {"annotations": dict(annotations or {}), "artifactType": artifact_type}
+        return client.put_manifest(manifest | {key: value for key, value in optional.items() if value}, tags)
+
+    def close(self) -> None:
+        with self._lock:
+            for transport in self._transports.values():
+                transport.close()
+
+    def _labels(self, repository: str, manifest: Manifest) -> tuple[str, dict[str, str]]:
+        name = f"{repository}@{manifest.digest}"
+        if "config" not in manifest.body:
+            raise InvalidInput(Problem("corrupt", "not an image: it has no config", file=name))
+        data = self.blob(repository, manifest.body["config"], MAX_IMAGE_CONFIG)
+        image = artifacts.parse_object(data, artifacts.IMAGE_CONFIG, name)
+        return _platform(image), (image.get("config") or {}).get("Labels") or {}
+
+    def _transport(self, host: str) -> Transport:
+        with self._lock:
+            if host not in self._transports:
+                self._transports[host] = Transport(self.access(host))
+            return self._transports[host]
+
+    def _client(self, repository: str) -> RepositoryClient:
+        host, path = key = split_repository(repository)
+        with self._lock:
+            if key not in self._clients:
+                self._clients[key] = RepositoryClient(self._transport(host), path)
+            return self._clients[key]
+
+
+def _checked(repository: str, reference: str) -> str:
+    """Tags and digests become part of a URL, and they come from packages and webhooks."""
+    if is_tag(reference) or is_digest(reference):
+        return reference
+    message = f"{reference[:200]!r} is neither a tag nor a digest"
+    raise InvalidInput(Problem("invalid-reference", message, file=repository))
+
+
+def _digest_in(repository: str, descriptor: Mapping[str, Any]) -> str:
+    if is_digest(digest := str(descriptor.get("digest"))):
+        return digest
+    raise InvalidInput(Problem("corrupt", f"{digest[:200]!r} is not a digest", file=repository))
+
+
+def _platform(fields: Mapping[str, Any] | None) -> str:
+    return "/".join(
+        str(fields[key]) for key in ("os", "architecture", "variant") if fields and fields.get(key)
+    )

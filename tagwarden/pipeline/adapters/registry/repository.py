@@ -1,0 +1,147 @@
+"""oras's client for one repository, with its requests sent our way.
+
+oras knows the protocol's routes and uploads. Its own `do_request` has no timeouts, sleeps for minutes between
+retries, never renews a token and offers that token to any host, so it is replaced.
+"""
+
+import json as json_module
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlencode, urljoin, urlsplit
+
+import requests
+from oras.container import Container
+from oras.provider import Registry
+
+from tagwarden.pipeline.adapters.registry.artifacts import MANIFEST_TYPES, Blob, digest_of
+from tagwarden.pipeline.adapters.registry.authentication import Authenticator
+from tagwarden.pipeline.adapters.registry.transport import Transport
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, TagwardenError
+from tagwarden.pipeline.domain.problems import Problem
+
+MAX_MANIFEST = 4 << 20
+MAX_TAG_PAGE = 32 << 20
+MAX_TAGS = 200_000
+MAX_PAGES = 2_000
+PAGE_SIZE = 1000  # The most that ECR accepts.
+
+
+class RepositoryClient(Registry):  # type: ignore[misc]
+    def __init__(self, transport: Transport, path: str) -> None:
+        super().__init__(insecure=not transport.access.uses_tls)
+        self.name = f"{transport.access.host}/{path}"
+        self._transport = transport
+        self._path = path
+        self._authenticator = Authenticator(transport, path)
+
+    def do_request(
+        self,
+        url: str,
+        method: str = "GET",
+        data: bytes | None = None,
+        headers: dict[str, str] | None = None,
+        json: Any = None,
+        limit: int = MAX_MANIFEST,
+    ) -> requests.Response:
+        if json is not None:
+            data = _encode(json)
+        response = self._authenticator.send(method, url, limit, headers or {}, data)
+        if method not in ("GET", "HEAD") and not response.ok:
+            raise TagwardenError(f"{self.name} refused the push ({_cause(response)})")
+        return response
+
+    def fetch_manifest(self, reference: str, method: str = "GET") -> requests.Response:
+        url = f"{self.prefix}://{self._container().manifest_url(reference)}"
+        response = self.do_request(url, method, headers={"Accept": ", ".join(MANIFEST_TYPES)})
+        return _found(response, f"{self.name}{'@' if ':' in reference else ':'}{reference}")
+
+    def fetch_blob(self, digest: str, limit: int) -> bytes:
+        url = f"{self.prefix}://{self._container().get_blob_url(digest)}"
+        name = f"{self.name}@{digest}"
+        try:
+            return _found(self.do_request(url, limit=limit), name).content
+        except InvalidInput as error:
+            raise InvalidInput(*(replace(problem, file=name) for problem in error.problems)) from None
+
+    def list_tags(self) -> Iterator[str]:
+        """Each tag once. A page that fails raises, because part of a list would look like deleted tags."""
+        url = f"{self.prefix}://{self._container().tags_url()}"
+        query: str | None = f"n={PAGE_SIZE}"
+        asked: set[str] = set()
+        seen: set[str] = set()
+        while query is not None:
+            if query in asked:
+                raise Outage(f"the pages of {self.name}'s tag list go round in a circle")
+            if len(asked) >= MAX_PAGES or len(seen) > MAX_TAGS:
+                message = f"has more than {MAX_TAGS:,} tags or {MAX_PAGES:,} pages of them"
+                raise InvalidInput(Problem("too-large", message, file=self.name))
+            response = self.do_request(f"{url}?{query}", limit=MAX_TAG_PAGE)
+            if asked and not response.ok:
+                raise Outage(f"a later page of {self.name}'s tag list failed ({_cause(response)})")
+            asked.add(query)
+            page = self._tag_page(_found(response, self.name))
+            new = [tag for tag in dict.fromkeys(page) if tag not in seen]
+            seen.update(new)
+            yield from new
+            query = self._next_query(response, url)
+            if query is None and new and len(page) == PAGE_SIZE:  # Nexus cuts a list off with no link.
+                query = urlencode({"n": PAGE_SIZE, "last": page[-1]})
+
+    def put_blob(self, blob: Blob) -> None:
+        with TemporaryDirectory() as directory:
+            file = Path(directory, "blob")
+            file.write_bytes(blob.data)
+            try:
+                self.upload_blob(str(file), self._container(), blob.descriptor())
+            except ValueError:
+                raise Outage(f"{self.name} did not say where to upload to") from None
+
+    def put_manifest(self, manifest: dict[str, Any], tags: list[str]) -> str:
+        digest = digest_of(_encode(manifest))
+        for reference in tags or [digest]:
+            self.upload_manifest(manifest, self._container(reference))
+        return digest
+
+    def _container(self, reference: str | None = None) -> Container:
+        # The parts are set directly, as oras's parser takes `localhost` for part of the path.
+        container = Container("unparsed", registry=self._transport.api_host)
+        container.repository, container.tag = self._path, reference
+        return container
+
+    def _tag_page(self, response: requests.Response) -> list[str]:
+        try:
+            tags = response.json()["tags"] or []
+        except (ValueError, TypeError, KeyError, RecursionError):
+            tags = None
+        if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
+            raise Outage(f"{self.name} answered with something that is not a tag list")
+        return tags
+
+    def _next_query(self, response: requests.Response, url: str) -> str | None:
+        """Only the link's query is used: Artifactory leaves part of the path out."""
+        if not (link := response.links.get("next", {}).get("url")):
+            return None
+        if not self._transport.owns(urljoin(url, link)):
+            raise Outage(f"{self.name}'s tag list continues on another host, which is not followed")
+        return urlsplit(link).query
+
+
+def _encode(manifest: Any) -> bytes:
+    return json_module.dumps(manifest, separators=(",", ":"), sort_keys=True).encode()
+
+
+def _found(response: requests.Response, name: str) -> requests.Response:
+    if response.status_code == 404:
+        raise NotFound(f"{name} does not exist")
+    if response.status_code != 200:
+        raise Outage(f"{name} could not be read ({_cause(response)})")
+    return response
+
+
+def _cause(response: requests.Response) -> str:
+    code = re.search(rb'"code"\s*:\s*"([A-Z_]{1,40})"', response.content)
+    return f"HTTP {response.status_code}" + (f", {code[1].decode()}" if code else "")

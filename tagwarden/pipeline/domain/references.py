@@ -1,0 +1,112 @@
+"""Names of things in OCI registries. A repository is always `host/path`, in lower case, with no scheme."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+
+DOCKER_HUB = "docker.io"
+MAX_NAME = 255
+
+_HUB_NAMES = {"index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"}
+_HOST = re.compile(r"(?:[a-z0-9][a-z0-9._-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?")
+_SEGMENT = re.compile(r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*")
+_TAG = re.compile(r"[a-zA-Z0-9_][a-zA-Z0-9._-]{0,127}")
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
+_ATTACHMENT = re.compile(r"sha256-[0-9a-f]{64}(?:\.(?:sig|att|sbom))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    repository: str
+    tag: str | None = None
+    digest: str | None = None
+
+    def __str__(self) -> str:
+        return (
+            self.repository
+            + (f":{self.tag}" if self.tag else "")
+            + (f"@{self.digest}" if self.digest else "")
+        )
+
+
+def parse_reference(text: str) -> Reference:
+    """Read `[oci://][host/]path[:tag][@digest]`. A name with no host is on Docker Hub."""
+    name, at, digest = text.strip().removeprefix("oci://").partition("@")
+    if "://" in name or (at and "/" in digest):
+        # The text is not repeated, because a URL can hold a password.
+        raise InvalidInput(
+            Problem("invalid-reference", "a reference is oci://host/path, with no login in it")
+        )
+    repository, colon, tag = name.rpartition(":")
+    if not colon or "/" in tag:
+        repository, colon, tag = name, "", ""
+    if colon and not is_tag(tag):
+        raise _invalid(text, "a tag is up to 128 letters, digits, '_', '.' and '-'")
+    if at and not is_digest(digest):
+        raise _invalid(text, "a digest is 'sha256:' and 64 hex digits")
+    return Reference(_qualified(repository.removesuffix("/"), text), tag or None, digest or None)
+
+
+def normalise_repository(text: str) -> str:
+    """The one spelling of the repository in `text`, without any tag or digest."""
+    return parse_reference(text).repository
+
+
+def normalise_host(host: str) -> str:
+    host = host.lower()
+    return DOCKER_HUB if host in _HUB_NAMES else host
+
+
+def split_repository(repository: str) -> tuple[str, str]:
+    """Host (with its port) and path."""
+    host, _, path = normalise_repository(repository).partition("/")
+    return host, path
+
+
+def is_host(text: str) -> bool:
+    return len(text) <= MAX_NAME and _HOST.fullmatch(text) is not None
+
+
+def is_path(text: str) -> bool:
+    return len(text) <= MAX_NAME and all(map(_SEGMENT.fullmatch, text.split("/")))
+
+
+def is_tag(text: str) -> bool:
+    return _TAG.fullmatch(text) is not None
+
+
+def is_digest(text: str) -> bool:
+    return _DIGEST.fullmatch(text) is not None
+
+
+def is_attachment(tag: str) -> bool:
+    """Whether the tag holds another artifact's signature, attestation or list of referrers."""
+    return _ATTACHMENT.fullmatch(tag) is not None
+
+
+def is_loopback(host: str) -> bool:
+    name = re.sub(r":[0-9]+$", "", host).strip("[]").lower()
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name == "localhost"
+
+
+def _qualified(name: str, text: str) -> str:
+    first, slash, rest = name.partition("/")
+    names_host = slash and ("." in first or ":" in first or first == "localhost" or first != first.lower())
+    host, path = (normalise_host(first), rest.lower()) if names_host else (DOCKER_HUB, name.lower())
+    if not is_host(host):
+        raise _invalid(text, "the host is not a name or address with an optional port")
+    if not is_path(path):
+        raise _invalid(text, f"a path is up to {MAX_NAME} letters and digits, joined by '/', '.', '_' or '-'")
+    if host == DOCKER_HUB and "/" not in path:
+        path = f"library/{path}"
+    return f"{host}/{path}"
+
+
+def _invalid(text: str, rule: str) -> InvalidInput:
+    return InvalidInput(Problem("invalid-reference", f"{text[:400]!r} is not an OCI reference: {rule}"))
