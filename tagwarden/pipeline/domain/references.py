@@ -66,6 +66,12 @@ def split_repository(repository: str) -> tuple[str, str]:
     return host, path
 
 
+def names_host(name: str) -> bool:
+    """Whether the first segment of `name` is a host, by Docker's rule."""
+    first, slash, _ = name.partition("/")
+    return bool(slash) and ("." in first or ":" in first or first == "localhost" or first != first.lower())
+
+
 def is_host(text: str) -> bool:
     return len(text) <= MAX_NAME and _HOST.fullmatch(text) is not None
 
@@ -96,9 +102,8 @@ def is_loopback(host: str) -> bool:
 
 
 def _qualified(name: str, text: str) -> str:
-    first, slash, rest = name.partition("/")
-    names_host = slash and ("." in first or ":" in first or first == "localhost" or first != first.lower())
-    host, path = (normalise_host(first), rest.lower()) if names_host else (DOCKER_HUB, name.lower())
+    first, _, rest = name.partition("/")
+    host, path = (normalise_host(first), rest.lower()) if names_host(name) else (DOCKER_HUB, name.lower())
     if not is_host(host):
         raise _invalid(text, "the host is not a name or address with an optional port")
     if not is_path(path):

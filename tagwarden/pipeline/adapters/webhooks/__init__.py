@@ -1,0 +1,1 @@
+"""Registry push webhooks: one file for each sender, listed in `senders`."""

@@ -1,0 +1,14 @@
+"""Amazon ECR, through an EventBridge API destination."""
+
+from tagwarden.pipeline.adapters.webhooks.delivery import Delivery, Push, tagged
+
+
+def pushes(delivery: Delivery) -> list[Push]:
+    body = delivery.json()
+    detail, region = body["detail"], body["region"].text
+    what = (body["detail-type"].text, detail["action-type"].text, detail["result"].text)
+    if what != ("ECR Image Action", "PUSH", "SUCCESS"):
+        return []
+    domain = "amazonaws.com.cn" if region.startswith("cn-") else "amazonaws.com"
+    host, path = f"{body['account'].text}.dkr.ecr.{region}.{domain}", detail["repository-name"].text
+    return tagged(host, path, detail["image-tag"].text, detail["image-digest"].text, body["id"].text)
