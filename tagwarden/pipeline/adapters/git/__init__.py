@@ -1,0 +1,1 @@
+"""Reading and writing git branches through the git program. Everything here blocks."""

@@ -1,0 +1,87 @@
+"""How Tagwarden proves who it is to a git server. Secrets reach git through its environment alone."""
+
+import shlex
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+# printf is built into the shell, so the token is in no process's arguments.
+_TOKEN_HELPER = (
+    '!f() { test "$1" != get || '
+    'printf "username=%s\\npassword=%s\\n" "$TAGWARDEN_GIT_USERNAME" "$TAGWARDEN_GIT_TOKEN"; }; f'
+)
+
+
+@dataclass(frozen=True)
+class GitAccess:
+    token: str | None = field(default=None, repr=False)
+    username: str = "x-access-token"
+    ssh_key: Path | None = None
+    known_hosts: Path | None = None
+    ca_file: Path | None = None
+    proxy: str | None = field(default=None, repr=False)
+    signing_key: Path | None = None
+    author_name: str = "Tagwarden"
+    author_email: str = "tagwarden@localhost"
+
+    @property
+    def secrets(self) -> list[str]:
+        proxy_password = urlsplit(self.proxy).password if self.proxy else None
+        return [secret.strip() for secret in (self.token, proxy_password) if secret]
+
+    def settings(self, remote: str) -> list[tuple[str, str]]:
+        settings = []
+        if self.token and is_http(remote):
+            # Scoped to the origin, so that a redirect to another host gets nothing.
+            url = urlsplit(remote)
+            settings.append((f"credential.{url.scheme}://{url.netloc}.helper", _TOKEN_HELPER))
+        if self.proxy:
+            settings.append(("http.proxy", self.proxy))
+        if self.signing_key:
+            settings += [("gpg.format", "ssh"), ("user.signingKey", str(self.signing_key.absolute()))]
+        return settings
+
+    def environment(self) -> dict[str, str]:
+        variables = {"GIT_SSH_COMMAND": shlex.join(self._ssh_command())}
+        for role in ("AUTHOR", "COMMITTER"):
+            variables |= {f"GIT_{role}_NAME": self.author_name, f"GIT_{role}_EMAIL": self.author_email}
+        if self.token:
+            variables |= {"TAGWARDEN_GIT_USERNAME": self.username, "TAGWARDEN_GIT_TOKEN": self.token.strip()}
+        if self.ca_file:
+            variables["GIT_SSL_CAINFO"] = str(self.ca_file.absolute())
+        if self.proxy:
+            variables |= {"no_proxy": "", "NO_PROXY": ""}
+        return variables
+
+    def _ssh_command(self) -> list[str]:
+        options = ["BatchMode=yes", "StrictHostKeyChecking=yes", "ConnectTimeout=20"]
+        if self.ssh_key:
+            options += [f"IdentityFile={_ssh_path(self.ssh_key)}", "IdentitiesOnly=yes"]
+        if self.known_hosts:
+            options += [
+                f"UserKnownHostsFile={_ssh_path(self.known_hosts)}",
+                "GlobalKnownHostsFile=/dev/null",
+                "UpdateHostKeys=no",
+            ]
+        return ["ssh", *(f"-o{option}" for option in options)]
+
+
+def is_http(remote: str) -> bool:
+    return remote.lower().startswith(("http://", "https://"))
+
+
+def without_login(remote: str, access: GitAccess) -> tuple[str, GitAccess]:
+    """Move a login that was written into the URL to where it stays secret."""
+    url = urlsplit(remote) if is_http(remote) else None
+    if url is None or url.username is None:
+        return remote, access
+    name, password = unquote(url.username), unquote(url.password or "")
+    if password or access.token:
+        access = replace(access, username=name or access.username, token=access.token or password)
+    else:
+        access = replace(access, token=name)
+    return url._replace(netloc=url.netloc.rpartition("@")[2]).geturl(), access
+
+
+def _ssh_path(path: Path) -> str:
+    return '"' + str(path.absolute()).replace("%", "%%").replace('"', '\\"') + '"'

@@ -1,0 +1,174 @@
+"""Tagwarden's own bare clone of one branch. Any number of threads and processes may share it."""
+
+import hashlib
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tagwarden.pipeline.adapters.git.access import GitAccess, without_login
+from tagwarden.pipeline.adapters.git.checkouts import Checkouts
+from tagwarden.pipeline.adapters.git.history import Commit, read_commits
+from tagwarden.pipeline.adapters.git.program import TIMEOUT, Git
+from tagwarden.pipeline.adapters.git.remote import Remote, is_local
+from tagwarden.pipeline.adapters.git.trees import REGULAR, SYMLINK, list_files, refusal
+from tagwarden.pipeline.adapters.programs.locks import locked
+from tagwarden.pipeline.domain.errors import NotFound, TagwardenError
+
+OWN_BRANCHES = "tagwarden/"
+
+
+class Clone:
+    """Commits are given and returned as full ids."""
+
+    def __init__(
+        self,
+        folder: Path,
+        remote: str | Path,
+        branch: str,
+        access: GitAccess | None = None,
+        *,
+        timeout: float = TIMEOUT,
+    ) -> None:
+        url, self._access = without_login(str(remote), access or GitAccess())
+        self.url = str(Path(url).absolute()) if is_local(url) and "://" not in url else url
+        self.branch = branch
+        self._folder = folder.resolve()
+        self._git = Git(self._folder / "objects.git", self._access, self.url, timeout)
+        self._remote = Remote(self._git)
+        self._checkouts = Checkouts(self._git, self._folder / "checkouts")
+
+    def remote_head(self, branch: str | None = None) -> str | None:
+        """Where a branch is now, without fetching it; None when it does not exist."""
+        self._create()
+        return self._remote.head(branch or self.branch)
+
+    def fetch(self, branch: str | None = None) -> str:
+        self._create()
+        branch = branch or self.branch
+        # A flat name, because branches `a` and `a/b` may follow one another.
+        ref = f"refs/fetched/{hashlib.sha256(branch.encode()).hexdigest()[:32]}"
+        with locked(self._folder / "fetch.lock"):
+            for name in (ref, "shallow"):  # A fetch that was killed leaves git's own locks behind.
+                (self._git.folder / f"{name}.lock").unlink(missing_ok=True)
+            self._remote.fetch(branch, ref)
+            return self._git.line("rev-parse", "--verify", ref)
+
+    def has(self, commit: str) -> bool:
+        return _is_id(commit) and self._git.resolve(commit) is not None
+
+    def is_ancestor(self, old: str, new: str) -> bool:
+        """A commit is its own ancestor; one that this clone has never seen is nobody's."""
+        return self.has(old) and self._git.attempt("merge-base", "--is-ancestor", old, self._known(new)).ok
+
+    def checkout(self, commit: str) -> Path:
+        """The commit's files, for reading only: the folder is shared."""
+        cached = _is_id(commit) and (self._folder / "checkouts" / commit).exists()
+        return self._checkouts.get(commit if cached else self._known(commit))
+
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        listing = self._git.read("diff-tree", "-r", "-z", "--name-only", self._known(old), self._known(new))
+        return os.fsdecode(listing).split("\0")[:-1]
+
+    def show(self, commit: str) -> Commit:
+        return read_commits(self._git, "-1", self._known(commit))[0]
+
+    def log(
+        self,
+        old: str | None,
+        new: str,
+        paths: Sequence[str] = (),
+        *,
+        first_parent: bool = False,
+        limit: int = 1000,
+    ) -> list[Commit]:
+        """The latest commits after `old` up to `new` that touch the paths, oldest first."""
+        span = [self._known(new), *([f"^{self._known(old)}"] if old else [])]
+        options = [f"--max-count={limit}", "--date-order", *(["--first-parent"] if first_parent else [])]
+        return read_commits(self._git, *options, "--reverse", *span, "--", *paths)
+
+    def find_trailer(self, key: str, value: str, head: str, since_commit: str | None = None) -> str | None:
+        """The first commit with this trailer. All history is searched when `since_commit` is gone."""
+        span = [self._known(head), *([f"^{since_commit}"] if since_commit and self.has(since_commit) else [])]
+        mentions = read_commits(self._git, "--fixed-strings", f"--grep={value}", "--reverse", *span)
+        return next((commit.id for commit in mentions if value in commit.trailer_values(key)), None)
+
+    def commit(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
+        """Make a commit with exactly these bytes, in this clone only. A path that is a link is followed."""
+        modes = {entry.path: entry.mode for entry in list_files(self._git, self._known(parent))}
+        entries = []
+        for path, content in files.items():
+            real = self._follow_links(parent, path, modes) if modes.get(path, SYMLINK) == SYMLINK else path
+            blob = self._git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+            entries += ["--cacheinfo", f"{modes.get(real, REGULAR)},{blob},{real}"]
+        with tempfile.TemporaryDirectory() as scratch:
+            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            self._git.read("read-tree", parent, variables=index)
+            self._git.read("update-index", "--add", *entries, variables=index)
+            tree = self._git.line("write-tree", variables=index)
+        signing = ["-S"] if self._access.signing_key else []
+        text = message.rstrip("\n") + "\n"
+        return self._git.line("commit-tree", *signing, "-p", parent, tree, stdin=text.encode())
+
+    def push(self, commit: str, branch: str | None = None, *, onto: str | None = None) -> None:
+        """Fast-forward the branch from exactly `onto`, which is the commit's parent unless given.
+
+        A plain fast-forward would also succeed on a branch that was wound back, and restore what was removed.
+        """
+        onto = onto or self._git.resolve(f"{self._known(commit)}^")
+        if onto is None or not self.is_ancestor(onto, commit):
+            raise TagwardenError(f"pushing {commit[:12]} would not be a fast-forward")
+        self._remote.swap(branch or self.branch, onto, commit)
+
+    def replace_branch(self, branch: str, commit: str, *, expected: str | None) -> None:
+        """Create (`expected` is None) or overwrite a pull request's branch."""
+        self._remote.swap(self._own(branch), expected, self._known(commit))
+
+    def delete_branch(self, branch: str, *, expected: str) -> None:
+        self._create()
+        self._remote.swap(self._own(branch), expected, None)
+
+    def check_write_access(self) -> None:
+        """Push a branch and delete it again: servers check rights only on a real push."""
+        head, probe = self.fetch(), f"{OWN_BRANCHES}write-check-{secrets.token_hex(4)}"
+        self.replace_branch(probe, head, expected=None)
+        self.delete_branch(probe, expected=head)
+
+    def _create(self) -> None:
+        if self._git.folder.exists():
+            return
+        try:
+            with (
+                locked(self._folder / "fetch.lock"),
+                tempfile.TemporaryDirectory(dir=self._folder) as scratch,
+            ):
+                if not self._git.folder.exists():
+                    Git(Path(scratch)).read("init", "--quiet", "--bare", "--template=", "new.git")
+                    Path(scratch, "new.git").rename(self._git.folder)
+        except OSError as error:
+            raise TagwardenError(f"cannot keep a clone in {self._folder}: {error.strerror}") from error
+
+    def _known(self, commit: str) -> str:
+        if not self.has(commit):
+            raise NotFound(f"commit {commit} is not in what was fetched from {self.url}")
+        return commit
+
+    def _own(self, branch: str) -> str:
+        if branch == self.branch or not branch.startswith(OWN_BRANCHES):
+            raise TagwardenError(
+                f"only branches under {OWN_BRANCHES} are overwritten or deleted, not {branch}"
+            )
+        return branch
+
+    def _follow_links(self, commit: str, path: str, modes: Mapping[str, str]) -> str:
+        root = self.checkout(commit)
+        real = os.path.relpath((root / path).resolve(), root)
+        if real.split("/")[0] == ".." or modes.get(real) == SYMLINK:
+            raise refusal(path, "UnsafePath", "does not lead to a file inside the repository")
+        return real
+
+
+def _is_id(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{40}", text) is not None

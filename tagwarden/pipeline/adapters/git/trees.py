@@ -1,0 +1,117 @@
+"""Writes a commit's files into a folder, byte for byte.
+
+`git checkout` and `git archive` obey the repository's attributes, which change line ends, run filters and
+leave files out. An edit must start from the stored bytes, so these are read as plain objects.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tagwarden.pipeline.adapters.git.program import Git
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, TagwardenError
+from tagwarden.pipeline.domain.problems import Problem
+
+MAX_FILES = 200_000
+MAX_BYTES = 1024**3
+
+REGULAR, EXECUTABLE, SYMLINK = "100644", "100755", "120000"
+
+
+class Entry(NamedTuple):
+    path: str
+    mode: str
+    blob: str
+    size: int
+
+
+def repository_root(inside: Path) -> Path:
+    found = Git(inside).attempt("rev-parse", "--show-toplevel")
+    if not found.ok:
+        raise NotFound(f"{inside}: {found.complaint}")
+    return Path(os.fsdecode(found.output).removesuffix("\n"))
+
+
+def export(working_repository: Path, revision: str, destination: Path) -> str:
+    """Write the whole repository as of a revision into an empty folder, and give the commit."""
+    git = Git(repository_root(working_repository))
+    commit = git.resolve(revision)
+    if commit is None:
+        raise NotFound(f"{git.folder} has no revision {revision!r}; a shallow clone must fetch it first")
+    write_files(git, list_files(git, commit), destination)
+    return commit
+
+
+def list_files(git: Git, commit: str) -> list[Entry]:
+    """Submodules are left out."""
+    entries = []
+    for row in os.fsdecode(git.read("ls-tree", "-r", "-z", "--long", "--full-tree", commit)).split("\0")[:-1]:
+        details, _, path = row.partition("\t")
+        mode, kind, blob, size = details.split()
+        if {"", ".", "..", ".git"} & set(path.lower().split("/")):
+            raise refusal(path, "UnsafePath", f"commit {commit[:12]} holds a path that git itself forbids")
+        if kind == "blob":
+            entries.append(Entry(path, mode, blob, int(size)))
+    if len(entries) > MAX_FILES or sum(entry.size for entry in entries) > MAX_BYTES:
+        limits = f"{MAX_FILES:,} files or {MAX_BYTES >> 20:,} MiB"
+        raise refusal(git.remote or str(git.folder), "TooLarge", f"commit {commit[:12]} is over {limits}")
+    return entries
+
+
+def write_files(
+    git: Git, entries: list[Entry], destination: Path, on_disk: dict[Entry, Path] | None = None
+) -> None:
+    """Files that are already on disk are linked to, which takes no space."""
+    # Folders come first and links last, so that nothing is ever written through a link.
+    for folder in {"", *(entry.path.rpartition("/")[0] for entry in entries)}:
+        (destination / folder).mkdir(parents=True, exist_ok=True)
+    wanted = []
+    for entry in entries:
+        if on_disk and entry.mode != SYMLINK and entry in on_disk:
+            os.link(on_disk[entry], destination / entry.path)
+        else:
+            wanted.append(entry)
+    links = {}
+    for entry, content in _contents(git, wanted):
+        path = destination / entry.path
+        if entry.mode == SYMLINK:
+            links[path] = content
+        else:
+            path.touch(0o755 if entry.mode == EXECUTABLE else 0o644, exist_ok=False)
+            path.write_bytes(content)
+    _write_links(links, destination.resolve())
+
+
+def refusal(file: str, reason: str, message: str) -> InvalidInput:
+    return InvalidInput(Problem(path="", reason=reason, message=message, file=file))
+
+
+def _contents(git: Git, entries: Iterable[Entry]) -> Iterator[tuple[Entry, bytes]]:
+    with tempfile.TemporaryFile() as spool:
+        blobs = "".join(f"{entry.blob}\n" for entry in entries).encode()
+        outcome = git.attempt("cat-file", "--batch", stdin=blobs, stdout=spool)
+        if not outcome.ok:
+            raise TagwardenError(f"cannot read files from {git.folder}: {outcome.complaint}")
+        spool.seek(0)
+        for entry in entries:
+            spool.readline()
+            yield entry, spool.read(entry.size)
+            spool.readline()
+
+
+def _write_links(links: dict[Path, bytes], root: Path) -> None:
+    relative = {path: to for path, to in links.items() if to and not to.startswith(b"/") and b"\0" not in to}
+    for path, to in relative.items():
+        path.symlink_to(os.fsdecode(to))
+    # Judged only once all exist, since one link can lead through another.
+    for path in [path for path in relative if not _stays_inside(path, root)]:
+        path.unlink()
+
+
+def _stays_inside(link: Path, root: Path) -> bool:
+    try:
+        return Path(os.path.realpath(link, strict=True)).is_relative_to(root)
+    except OSError:
+        return False
