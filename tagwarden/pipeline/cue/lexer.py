@@ -44,8 +44,13 @@ class _Malformed(Exception):
 
 def tokenize(source: bytes, file: str = "") -> list[Token]:
     """Everything but blanks and a byte-order mark. Raises InvalidInput where a string is left open."""
+    return list(scan(source, file))
+
+
+def scan(source: bytes, file: str = "") -> Iterator[Token]:
+    """`tokenize`, for a reader that may stop early."""
     try:
-        return list(_scan(source, 0, 0))
+        yield from _scan(source, 0, 0)
     except _Malformed as error:
         offset, cause = error.args
         raise InvalidInput(Problem("syntax", cause, "", file, *line_and_column(source, offset))) from None

@@ -1,0 +1,189 @@
+"""The fields of a CUE file and where their values lie. Nothing is evaluated."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise, takewhile
+
+from tagwarden.pipeline.cue.lexer import MAX_DEPTH, Token, line_and_column, scan
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+
+_CLOSERS = {b"{": b"}", b"[": b"]", b"(": b")"}
+_SYMBOLS_THAT_END_A_LINE = {b"?", b"...", b"_|_"}
+_STRING = re.compile(rb'(?P<hashes>#*)(?:"""\s*(?P<block>.*?)\s*"""|"(?P<line>.*)")#*', re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A string without interpolation: what it says, and the span between its quotes."""
+
+    value: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A field or a `let`."""
+
+    # The labels that lead here; None for one that is computed, and for a list or a call on the way.
+    path: tuple[str | None, ...]
+    label_start: int
+    # The span of the value, without the attributes after it.
+    start: int
+    end: int
+    # Set when the whole value is one plain string.
+    text: Text | None
+    attributes: tuple[Token, ...]
+    is_let: bool
+    has_default: bool
+
+    def arguments(self, attribute: str) -> list[str]:
+        """What stands between the brackets of each attribute with this name."""
+        opening = f"@{attribute}(".encode()
+        written = (token.text for token in self.attributes if token.text.startswith(opening))
+        return [text[len(opening) : -1].decode(errors="replace") for text in written]
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    package: str
+    # Each as written, so perhaps with `@v1` or `:package` at its end.
+    imports: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Group:
+    """Brackets and what they hold."""
+
+    start: int
+    end: int
+    text: bytes
+    nodes: list["Token | _Group"]
+    kind: str = "group"
+
+
+_Node = Token | _Group
+
+
+def read_fields(source: bytes, file: str = "") -> list[Field]:
+    """Every field at any depth, outer ones first. Raises InvalidInput where brackets do not match."""
+    return list(_fields(_nest(source, file), ()))
+
+
+def read_header(source: bytes, file: str = "") -> Header:
+    """Reads no further than the imports reach."""
+    package = ""
+    imports: list[Token] = []
+    words = (
+        t for t in scan(source, file) if t.kind not in ("comment", "newline", "attribute") and t.text != b","
+    )
+    while (keyword := next(words, None)) and (word := next(words, None)) and word.text != b":":
+        if keyword.text == b"package":
+            package = word.text.decode(errors="replace")
+        elif keyword.text != b"import":
+            break
+        elif word.text == b"(":
+            imports += takewhile(lambda token: token.text != b")", words)
+        else:
+            imports += [word] if word.kind == "string" else islice(words, 1)
+    return Header(package, tuple(text.value for text in map(string_text, imports) if text))
+
+
+def string_text(token: _Node) -> Text | None:
+    """None for anything but a plain string, and for one with an escape that only CUE knows."""
+    if token.kind != "string" or not (match := _STRING.fullmatch(token.text)):
+        return None
+    start, end = match.span("line" if match["block"] is None else "block")
+    content = token.text[start:end]
+    try:
+        escaped = b"\\" in content and not match["hashes"]
+        value = json.loads(b'"%b"' % content) if escaped else content.decode()
+    except ValueError:
+        return None
+    return Text(value, token.start + start, token.start + end)
+
+
+def _nest(source: bytes, file: str) -> list[_Node]:
+    def refuse(token: Token, cause: str) -> InvalidInput:
+        return InvalidInput(Problem("syntax", cause, "", file, *line_and_column(source, token.start)))
+
+    nodes: list[_Node] = []
+    opened: list[tuple[Token, list[_Node]]] = []
+    for token in scan(source, file):
+        if token.text in _CLOSERS:
+            if len(opened) == MAX_DEPTH:
+                raise refuse(token, f"nested more than {MAX_DEPTH} levels deep")
+            opened.append((token, nodes))
+            nodes = []
+        elif token.text in (b"}", b"]", b")"):
+            if not opened or _CLOSERS[opened[-1][0].text] != token.text:
+                raise refuse(token, f"this {token.text.decode()} closes nothing")
+            opener, outer = opened.pop()
+            outer.append(_Group(opener.start, token.end, opener.text, nodes))
+            nodes = outer
+        elif token.kind != "comment":
+            nodes.append(token)
+    if opened:
+        raise refuse(opened[-1][0], f"this {opened[-1][0].text.decode()} is never closed")
+    return nodes
+
+
+def _declarations(nodes: Iterable[_Node]) -> Iterator[list[_Node]]:
+    """A line break ends a declaration unless it follows an operator."""
+    current: list[_Node] = []
+    for node in nodes:
+        if node.kind != "newline" and node.text != b",":
+            current.append(node)
+        elif current and (current[-1].kind != "symbol" or current[-1].text in _SYMBOLS_THAT_END_A_LINE):
+            yield current
+            current = []
+    if current:
+        yield current
+
+
+def _fields(nodes: Iterable[_Node], path: tuple[str | None, ...]) -> Iterator[Field]:
+    for declaration in _declarations(nodes):
+        if len(declaration) > 3 and (declaration[0].text, declaration[2].text) == (b"let", b"="):
+            labels, value = [declaration[1:2]], declaration[3:]
+        else:
+            colons = [-1, *(index for index, node in enumerate(declaration) if node.text == b":")]
+            labels = [declaration[before + 1 : colon] for before, colon in pairwise(colons)]
+            value = declaration[colons[-1] + 1 :]
+        inner = (*path, *map(_label, labels))
+        attributes = tuple(node for node in value if isinstance(node, Token) and node.kind == "attribute")
+        value = list(takewhile(lambda node: node.kind != "attribute", value))
+        if labels and labels[-1] and value:
+            yield Field(
+                path=inner,
+                label_start=labels[-1][0].start,
+                start=value[0].start,
+                end=value[-1].end,
+                text=string_text(value[0]) if len(value) == 1 else None,
+                attributes=attributes,
+                is_let=labels[0][:1] != declaration[:1],
+                has_default=_has_default(value),
+            )
+        for node in value:
+            if isinstance(node, _Group):
+                yield from _fields(node.nodes, inner if node.text == b"{" else (*inner, None))
+
+
+def _label(nodes: Sequence[_Node]) -> str | None:
+    if len(nodes) > 2 and nodes[1].text == b"=":
+        nodes = nodes[2:]
+    if not nodes:
+        return None
+    if nodes[0].kind == "name":
+        return nodes[0].text.decode(errors="replace")
+    return text.value if (text := string_text(nodes[0])) else None
+
+
+def _has_default(value: Sequence[_Node]) -> bool:
+    return (
+        any(node.text == b"*" for node in value[:1])
+        or any((bar.text, star.text) == (b"|", b"*") for bar, star in pairwise(value))
+        or any(isinstance(node, _Group) and node.text == b"(" and _has_default(node.nodes) for node in value)
+    )

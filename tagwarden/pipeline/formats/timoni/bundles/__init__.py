@@ -1,0 +1,1 @@
+"""Timoni bundles: reading them, finding their pins, and moving those."""
