@@ -3,13 +3,14 @@
 Size, nesting and alias expansion are checked before anything is built from a file.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
+from tagwarden.pipeline.documents.json_nodes import compose_json, json_text
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 
@@ -19,16 +20,28 @@ MAX_ALIASED_VALUES = 1_000_000
 
 Steps = Sequence[str | int]
 
-_KEPT_AS_TEXT = {"tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value"}
+_TAG = "tag:yaml.org,2002:"
+_CHARACTERS_PER_VALUE = 100
 
 
 class _Loader(yaml.CSafeLoader):
-    """Dates and `=` stay text, as they do for Kubernetes."""
+    """Builds only plain values. Dates, `=` and `12:30` stay text, as they do for Kubernetes."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {
-        first: [(tag, pattern) for tag, pattern in resolvers if tag not in _KEPT_AS_TEXT]
-        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
-    }
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        tag = node.tag.removeprefix(_TAG)
+        if isinstance(node, yaml.ScalarNode) and (
+            tag in ("str", "timestamp", "value", "merge") or (tag in ("int", "float") and ":" in node.value)
+        ):
+            return node.value
+        if tag not in ("map", "seq", "str", "int", "float", "bool", "null", "binary"):
+            raise _refusal(node, f"the tag {node.tag.replace(_TAG, '!!')} is not supported")
+        try:
+            value = super().construct_object(node, deep)
+            if isinstance(value, int):
+                str(value)  # Raises for a number that is too long ever to be printed.
+        except (ValueError, LookupError) as error:
+            raise _refusal(node, f"not a valid {tag}") from error
+        return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,22 +83,23 @@ def read_bytes(path: Path, name: str | None = None) -> bytes:
         raise InvalidInput(Problem("unreadable", str(error.strerror), file=name or str(path))) from error
 
 
-def read_documents(path: Path, name: str | None = None) -> list[Document]:
-    return parse_documents(read_bytes(path, name), name or str(path))
+def read_documents(path: Path, name: str | None = None, *, allow_duplicates: bool = False) -> list[Document]:
+    return parse_documents(read_bytes(path, name), name or str(path), allow_duplicates=allow_duplicates)
 
 
-def parse_documents(data: bytes, file: str) -> list[Document]:
-    """Every document that is not empty. Raises InvalidInput with the place and the cause."""
+def parse_documents(data: bytes, file: str, *, allow_duplicates: bool = False) -> list[Document]:
+    """Every document that is not empty. Raises InvalidInput with the place and the cause.
+
+    With `allow_duplicates`, the last of a repeated key wins.
+    """
     if len(data) > MAX_BYTES:
         raise InvalidInput(Problem("too-large", f"larger than {MAX_BYTES >> 20} MiB", file=file))
-    loader = _Loader(data)
     documents = []
     try:
-        _check_limits(data)
-        while loader.check_node():
-            node = loader.get_node()
-            assert node is not None
-            if (value := loader.construct_document(node)) is not None:
+        for node in _compose(data):
+            if not allow_duplicates:
+                _check_keys(node, file)
+            if (value := _Loader("").construct_document(node)) is not None:
                 documents.append(Document(file, value, node))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
@@ -95,34 +109,74 @@ def parse_documents(data: bytes, file: str) -> list[Document]:
     except yaml.reader.ReaderError as error:
         message = f"not UTF-8 text at byte {error.position}: {error.reason}"
         raise InvalidInput(Problem("encoding", message, file=file)) from error
+    except UnicodeDecodeError as error:
+        raise InvalidInput(Problem("encoding", "a tag is not UTF-8 text", file=file)) from error
     return documents
+
+
+def _compose(data: bytes) -> Iterator[yaml.Node]:
+    if (text := json_text(data)) is not None:
+        yield from compose_json(text, MAX_DEPTH)
+    else:
+        _check_limits(data)
+        yield from yaml.compose_all(data, Loader=_Loader)
+
+
+def _check_keys(node: yaml.Node, file: str) -> None:
+    """Programs disagree on which of two equal keys wins, so a reviewer could be shown the other one."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _check_keys(item, file)
+    elif isinstance(node, yaml.MappingNode):
+        lines: dict[str, int] = {}
+        for key, value in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
+                line, column = key.start_mark.line + 1, key.start_mark.column + 1
+                if key.value in lines:
+                    message = f"duplicate key {key.value!r}, first set on line {lines[key.value]}"
+                    raise InvalidInput(Problem("duplicate-key", message, "", file, line, column))
+                lines[key.value] = line
+            _check_keys(value, file)
+
+
+@dataclass(slots=True)
+class _Extent:
+    """How many values a node holds and how deep they go, with aliases expanded."""
+
+    size: int = 1
+    depth: int = 0
+    is_open: bool = False
 
 
 def _check_limits(data: bytes) -> None:
     """The event parser keeps no stack of its own, so it is safe on any input."""
-    sizes: dict[str, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    values = aliased = 0
+    anchors: dict[str | None, _Extent] = {}
+    opened = [_Extent()]
+    aliased = 0
     for event in yaml.parse(data, Loader=_Loader):
-        if isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in opened):
-                raise _refusal(event, f"the alias *{event.anchor} contains itself")
-            size = sizes.get(event.anchor or "", 1)
-            values, aliased = values + size, aliased + size
-            if aliased > MAX_ALIASED_VALUES:
-                raise _refusal(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+        if isinstance(event, yaml.ScalarEvent):
+            extent = anchors[event.anchor] = _Extent(1 + len(event.value) // _CHARACTERS_PER_VALUE)
         elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values))
-            values += 1
-            if len(opened) > MAX_DEPTH:
-                raise _refusal(event, f"nested more than {MAX_DEPTH} levels deep")
+            anchors[event.anchor] = _Extent(is_open=True)
+            opened.append(anchors[event.anchor])
+            extent = _Extent(size=0)
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            if anchor:
-                sizes[anchor] = values - start
+            extent = opened.pop()
+            extent.depth, extent.is_open = extent.depth + 1, False
+        elif isinstance(event, yaml.AliasEvent):
+            extent = anchors.get(event.anchor, _Extent())
+            aliased += extent.size
         else:
-            values += 1
+            continue
+        if extent.is_open:
+            raise _refusal(event, f"the alias *{event.anchor} contains itself")
+        if aliased > MAX_ALIASED_VALUES:
+            raise _refusal(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+        if len(opened) - 1 + extent.depth > MAX_DEPTH:
+            raise _refusal(event, f"nested more than {MAX_DEPTH} levels deep")
+        opened[-1].size += extent.size
+        opened[-1].depth = max(opened[-1].depth, extent.depth)
 
 
-def _refusal(event: yaml.Event, message: str) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=message, problem_mark=event.start_mark)
+def _refusal(culprit: Any, message: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=message, problem_mark=culprit.start_mark)

@@ -1,0 +1,90 @@
+"""Kubernetes objects, with their places, from files, folders and standard input."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tagwarden.pipeline.documents.reader import MAX_BYTES, Document, Steps, dotted, parse_documents
+from tagwarden.pipeline.documents.reader import read_documents as read_file
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+
+STDIN = "-"
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """One object, and the steps that lead to it in its document: none, unless it is an item of a list."""
+
+    value: dict[str, Any]
+    document: Document
+    steps: Steps = ()
+
+    def problem(self, steps: Steps, reason: str, message: str) -> Problem:
+        mark = self.document.locate([*self.steps, *steps])
+        return Problem(reason, message, dotted(steps), self.document.file, mark.line + 1, mark.column + 1)
+
+
+def read_manifests(path: Path | str) -> list[Manifest]:
+    return manifests_in(documents_at(path))
+
+
+def documents_at(path: Path | str) -> list[Document]:
+    """The documents of a file, of `-`, or of the YAML and JSON files below a folder, hidden ones aside."""
+    if str(path) == STDIN:
+        return parse_documents(sys.stdin.buffer.read(MAX_BYTES + 1), "<stdin>")
+    root = Path(path)
+    if not root.is_dir():
+        return read_file(root)
+    files = (
+        file
+        for file in sorted(root.rglob("*"))
+        if file.suffix.lower() in _SUFFIXES
+        and not file.is_dir()
+        and not any(part.startswith(".") for part in file.relative_to(root).parts)
+    )
+    return [document for file in files for document in read_file(file)]
+
+
+def manifests_in(documents: Iterable[Document]) -> list[Manifest]:
+    """Lists are expanded. Anything that is not an object is refused: skipping it could hide something."""
+    return [found for document in documents for found in _expand(_as_json(document.value), document, ())]
+
+
+def _expand(value: Any, document: Document, steps: Steps) -> Iterator[Manifest]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            if item is not None:
+                yield from _expand(item, document, (*steps, index))
+    elif not isinstance(value, dict):
+        raise InvalidInput(document.problem(steps, "not-an-object", "expected a Kubernetes object"))
+    elif isinstance(value.get("items"), list):
+        # Like kubectl, take whatever has `items` for a list. Those of a PodList need not say that they are Pods.
+        kind = str(value.get("kind")).removesuffix("List")
+        implied = {"apiVersion": value.get("apiVersion"), "kind": kind} if value.get("kind") else {}
+        items = [implied | item if isinstance(item, dict) else item for item in value["items"]]
+        yield from _expand(items, document, (*steps, "items"))
+    elif value.get("kind") != "List":
+        if missing := [
+            key for key in ("apiVersion", "kind") if not (value.get(key) and type(value[key]) is str)
+        ]:
+            message = f"not a Kubernetes object: it has no {' and no '.join(missing)}"
+            raise InvalidInput(document.problem(steps, "not-an-object", message))
+        yield Manifest(value, document, steps)
+
+
+def _as_json(value: Any) -> Any:
+    """What kubectl would send: keys are text, `!!binary` is decoded, and aliases share nothing."""
+    if isinstance(value, dict):
+        return {_as_key(_as_json(key)): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_json(item) for item in value]
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _as_key(key: Any) -> str:
+    return key if isinstance(key, str) else json.dumps(key)
