@@ -1,0 +1,130 @@
+"""Reading objects that nothing has validated: a field of the wrong shape is an empty one."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from tagwarden.pipeline.domain.rbac import word
+
+Raw = Mapping[str, Any]
+
+VERSION_LABELS = frozenset({"app.kubernetes.io/version", "helm.sh/chart", "chart", "version"})
+
+# The endings that Timoni and Kustomize give to a name to tell its contents apart.
+_HASH = re.compile(r"-(?:[0-9a-f]{8,64}|[2456789bcdfghkmt]{10})$")
+_CLUSTER_KINDS = re.compile(
+    "APIService|CSIDriver|Cluster[A-Z].*|CustomResourceDefinition|FlowSchema|(Gateway|Ingress|Priority|Runtime"
+    "|Storage)Class|Namespace|Node|PersistentVolume|(Mutating|Validating)(WebhookConfiguration|AdmissionPolicy.*)"
+)
+
+
+class Fields:
+    """Any part of an object. `fields["spec"]["ports"]` never raises, and iterates over nothing if absent."""
+
+    def __init__(self, raw: Any) -> None:
+        self.raw = raw
+
+    def __getitem__(self, key: str) -> "Fields":
+        return Fields(self.raw.get(key) if isinstance(self.raw, dict) else None)
+
+    def __bool__(self) -> bool:
+        return bool(self.raw)
+
+    def __iter__(self) -> Iterator["Fields"]:
+        """A lone value counts as a list of one, so that a slip of shape hides nothing."""
+        return map(Fields, self.raw if isinstance(self.raw, list) else [self.raw] if self.raw else [])
+
+    def __str__(self) -> str:
+        return str(self.raw) if isinstance(self.raw, str | int | float) else ""
+
+    def entries(self) -> dict[str, "Fields"]:
+        return {str(k): Fields(v) for k, v in self.raw.items()} if isinstance(self.raw, dict) else {}
+
+    def texts(self) -> list[str]:
+        return list(dict.fromkeys(map(str, self)))
+
+    def text_map(self) -> dict[str, str]:
+        return {key: str(value) for key, value in self.entries().items()}
+
+    def word(self, default: str = "") -> str:
+        """The text as one word of a permission's value."""
+        return word(str(self)) if str(self) else default
+
+    def number(self, default: int = 0) -> int:
+        return self.raw if isinstance(self.raw, int) else default
+
+    def without(self, *keys: str) -> dict[str, Any]:
+        return {key: value.raw for key, value in self.entries().items() if key not in keys}
+
+
+class KubeObject(Fields):
+    def __init__(self, raw: Raw, default_namespace: str = "") -> None:
+        super().__init__(raw)
+        metadata = self["metadata"]
+        self.group = str(self["apiVersion"]).rpartition("/")[0]
+        self.kind = self["kind"].word("Object")
+        self.name = metadata["name"].word(metadata["generateName"].word("unnamed"))
+        self.namespace = metadata["namespace"].word(default_namespace)
+        if _CLUSTER_KINDS.fullmatch(self.kind) and (self.is_built_in or not metadata["namespace"]):
+            self.namespace = ""
+        self.labels = metadata["labels"].text_map()
+        self.annotations = metadata["annotations"].text_map()
+
+    @property
+    def is_built_in(self) -> bool:
+        return "." not in self.group or self.group.endswith(".k8s.io")
+
+    @property
+    def title(self) -> str:
+        return self._titled(self.name)
+
+    @cached_property
+    def holder(self) -> str:
+        """The title without a version or a hash, which the name of a Job often has to get it run again."""
+        name = self.name
+        if version := self.labels.get("app.kubernetes.io/version"):
+            spelled = "[.-]".join(map(re.escape, version[:63].removeprefix("v").split(".")))
+            name = re.sub(rf"-v?{spelled}(?=-|$)", "", name)
+        if self.kind in ("Job", "Pod"):
+            name = re.sub(r"-v?\d+[.-]\d+[.-]\d+$", "", without_hash(name))
+        return self._titled(name)
+
+    def _titled(self, name: str) -> str:
+        return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
+
+
+def kube_objects(objects: Iterable[Any], namespace: str = "") -> Iterator[KubeObject]:
+    """The objects, with lists expanded as kubectl expands them."""
+    for raw in objects:
+        if isinstance(raw, dict) and isinstance(raw.get("items"), list):
+            yield from kube_objects(raw["items"], namespace)
+        elif raw is not None:
+            yield KubeObject(raw, namespace)
+
+
+def without_hash(name: str) -> str:
+    return _HASH.sub("", name)
+
+
+def content_digest(value: Any) -> str:
+    """Tells contents apart, whatever the order of keys and the version labels."""
+    return hashlib.sha256(json.dumps(_versionless(value), default=str).encode()).hexdigest()[:32]
+
+
+def _versionless(value: Any, key: str = "", parent: str = "") -> Any:
+    if isinstance(value, list):
+        return [_versionless(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ignored: frozenset[str] = frozenset()
+    if key in ("labels", "annotations") and parent == "metadata":
+        ignored = VERSION_LABELS
+    entries = {str(k): _versionless(v, k, key) for k, v in value.items() if k not in ignored}
+    if key in ("labels", "matchLabels", "commonLabels"):
+        # In a selector the label's presence matters, and a bare `version` chooses between workloads.
+        entries |= {label: "" for label in entries if label in VERSION_LABELS and label != "version"}
+    emptied = [k for k in ("labels", "annotations") if key == "metadata" and not entries.get(k)]
+    return {k: entries[k] for k in sorted(entries) if k not in emptied}

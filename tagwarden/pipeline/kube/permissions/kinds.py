@@ -1,0 +1,117 @@
+"""Which check reads which kind of object. A kind that none reads is `unknown`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from tagwarden.pipeline.domain.permissions import Permission, Risk
+from tagwarden.pipeline.domain.rbac import word
+from tagwarden.pipeline.kube.objects import KubeObject, content_digest
+from tagwarden.pipeline.kube.permissions import admission, exposure
+from tagwarden.pipeline.kube.permissions.findings import Finding, Party, Safeguard
+from tagwarden.pipeline.kube.permissions.installers import is_installer
+from tagwarden.pipeline.kube.permissions.network import is_network_policy
+from tagwarden.pipeline.kube.permissions.pods import cloud_identities
+from tagwarden.pipeline.kube.permissions.roles import is_binding, is_role
+from tagwarden.pipeline.kube.permissions.workloads import is_workload
+
+_ADMISSION = "admissionregistration.k8s.io"
+_GATEWAY = "gateway.networking.k8s.io"
+_SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease")
+_RESTRICTS_OTHERS = re.compile(r"Policy$|Authentication$|^Middleware$|^constraints\.gatekeeper\.sh$")
+# Their contents tell controllers what to run or whom to trust.
+_CONTROLLER_LABELS = ("argocd.argoproj.io/secret-type",)
+
+
+def _nothing(found: KubeObject, party: Party) -> Iterable[Finding]:
+    return ()
+
+
+def _unknown(found: KubeObject, party: Party) -> Iterator[Finding]:
+    metadata = {"labels": found.labels, "annotations": found.annotations}
+    digest = content_digest(found.without("status") | {"metadata": metadata})
+    name = f"{found.kind}.{word(found.group)}" if found.group else found.kind
+    if found.kind == "PersistentVolume" and (found["spec"]["hostPath"] or found["spec"]["local"]):
+        yield party.holds("unknown", f"{name} {digest}", "critical", "offers a node's files as a volume")
+    else:
+        yield party.holds("unknown", f"{name} {digest}", "high", "has contents whose effect cannot be judged")
+    if _RESTRICTS_OTHERS.search(found.kind) or _RESTRICTS_OTHERS.search(found.group):
+        yield Safeguard(
+            party.holds("unknown", f"{name} removed", "high", "is removed, with whatever it forbade")
+        )
+
+
+def _configuration(found: KubeObject, party: Party) -> Iterator[Finding]:
+    if found.namespace in _SYSTEM_NAMESPACES and found.name in (
+        "aws-auth",
+        "coredns",
+        "coredns-custom",
+        "kube-proxy",
+    ):
+        yield from _unknown(found, party)
+
+
+def _secret(found: KubeObject, party: Party) -> Iterator[Finding]:
+    kind = str(found["type"])
+    if kind == "kubernetes.io/service-account-token":
+        account = f"{found.namespace}/{word(found.annotations.get('kubernetes.io/service-account.name', ''))}"
+        predicate = f"holds a token of ServiceAccount {account} that never expires"
+        yield party.holds("secret", f"token of service account {account}", "critical", predicate)
+    elif kind == "bootstrap.kubernetes.io/token":
+        yield party.holds("secret", "bootstrap token", "critical", "lets its bearer join the cluster")
+    for label in _CONTROLLER_LABELS:
+        if label in found.labels:
+            yield party.holds("unknown", f"label {label}", "high", f"configures a controller through {label}")
+
+
+def _service_account(found: KubeObject, party: Party) -> Iterator[Finding]:
+    return cloud_identities(party, found["metadata"])
+
+
+def _volume_claim(found: KubeObject, party: Party) -> Iterator[Finding]:
+    spec = found["spec"]
+    yield party.holds("pod", "storage", "low", "claims storage")
+    for name in filter(None, (spec["volumeName"], spec["dataSource"]["name"], spec["dataSourceRef"]["name"])):
+        yield party.holds(
+            "pod", f"data of {name.word()}", "high", f"takes the existing data of {name.word()}"
+        )
+
+
+_CHECKS: dict[tuple[str, str], Callable[[KubeObject, Party], Iterable[Finding]]] = {
+    ("", "ConfigMap"): _configuration,
+    ("", "LimitRange"): admission.quota,
+    ("", "Namespace"): admission.namespace,
+    ("", "PersistentVolumeClaim"): _volume_claim,
+    ("", "ResourceQuota"): admission.quota,
+    ("", "Secret"): _secret,
+    ("", "Service"): exposure.service,
+    ("", "ServiceAccount"): _service_account,
+    ("autoscaling", "HorizontalPodAutoscaler"): _nothing,
+    ("policy", "PodDisruptionBudget"): _nothing,
+    ("networking.k8s.io", "Ingress"): exposure.ingress,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): admission.custom_resource_definition,
+    ("apiregistration.k8s.io", "APIService"): admission.api_service,
+    (_ADMISSION, "MutatingAdmissionPolicy"): admission.mutating_policy,
+    (_ADMISSION, "MutatingAdmissionPolicyBinding"): admission.mutating_policy,
+    (_ADMISSION, "MutatingWebhookConfiguration"): admission.webhooks,
+    (_ADMISSION, "ValidatingAdmissionPolicy"): admission.validating_policy,
+    (_ADMISSION, "ValidatingAdmissionPolicyBinding"): admission.validating_policy,
+    (_ADMISSION, "ValidatingWebhookConfiguration"): admission.webhooks,
+    (_GATEWAY, "Gateway"): exposure.gateway,
+    **{(_GATEWAY, f"{protocol}Route"): exposure.route for protocol in ("HTTP", "GRPC", "TLS", "TCP", "UDP")},
+}
+# These are read together with other objects, not one at a time.
+_READ_TOGETHER = (is_workload, is_role, is_binding, is_network_policy, is_installer)
+
+
+def object_findings(found: KubeObject) -> Iterator[Finding]:
+    party = Party(found.holder, found.title)
+    if not any(test(found) for test in _READ_TOGETHER):
+        yield from _CHECKS.get((found.group, found.kind), _unknown)(found, party)
+    for hook in filter(None, found.annotations.get("helm.sh/hook", "").replace(" ", "").split(",")):
+        yield party.holds(
+            "script", f"Helm hook {word(hook)}", "low", f"is applied as a Helm {word(hook)} hook"
+        )
+    if found.namespace:
+        risk: Risk = "high" if found.namespace in _SYSTEM_NAMESPACES else "low"
+        sentence = f"Objects are placed in the namespace {found.namespace}."
+        yield Permission("pod", f"namespace {found.namespace}", risk, found.title, sentence=sentence)

@@ -1,0 +1,104 @@
+"""Runs every check over a target's objects, and compares two versions of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tagwarden.pipeline.domain.permissions import Permission, PermissionDiff, diff_permissions, riskiest_first
+from tagwarden.pipeline.domain.rbac import wider_holders
+from tagwarden.pipeline.kube.objects import VERSION_LABELS, KubeObject, Raw, kube_objects
+from tagwarden.pipeline.kube.permissions.findings import Budget, Finding, Party, Safeguard
+from tagwarden.pipeline.kube.permissions.installers import installer_permissions
+from tagwarden.pipeline.kube.permissions.kinds import object_findings
+from tagwarden.pipeline.kube.permissions.network import is_network_policy, network_findings
+from tagwarden.pipeline.kube.permissions.pod_security import pod_security
+from tagwarden.pipeline.kube.permissions.pods import Surroundings, pod_reach, pull_secrets
+from tagwarden.pipeline.kube.permissions.rbac import rbac_permissions
+from tagwarden.pipeline.kube.permissions.roles import is_binding, is_role
+from tagwarden.pipeline.kube.permissions.workloads import workload_of
+
+_SHARED_FIELDS = ("apiVersion", "kind", "rules", "aggregationRule", "roleRef", "subjects", "spec")
+
+
+@dataclass(frozen=True, slots=True)
+class _Survey:
+    held: tuple[Permission, ...]
+    safeguards: list[Safeguard]
+
+
+def permissions_of(
+    objects: Iterable[Raw], neighbours: Iterable[Raw] = (), namespace: str = "default"
+) -> tuple[Permission, ...]:
+    """What the objects hold, riskiest first. `neighbours` are the `shared_objects` of other targets."""
+    return _survey(objects, list(kube_objects(neighbours, namespace)), namespace).held
+
+
+def compare_objects(
+    old: Iterable[Raw], new: Iterable[Raw], neighbours: Iterable[Raw] = (), namespace: str = "default"
+) -> PermissionDiff:
+    """The change in what is held. A safeguard that is removed or weakened counts as a gain as well."""
+    others = list(kube_objects(neighbours, namespace))
+    before, after = _survey(old, others, namespace), _survey(new, others, namespace)
+    held = diff_permissions(before.held, after.held)
+    return PermissionDiff(riskiest_first((*held.gained, *_unguarded(before, after))), held.lost)
+
+
+def shared_objects(objects: Iterable[Raw], namespace: str = "default") -> list[dict[str, Any]]:
+    """What bears on other targets' permissions, cut down so that a routine release leaves it as it was."""
+    shared = []
+    for found in kube_objects(objects, namespace):
+        if is_role(found) or is_binding(found) or is_network_policy(found):
+            metadata: dict[str, Any] = {"name": str(found["metadata"]["name"])}
+            if found.namespace:
+                metadata["namespace"] = found.namespace
+            if found.kind == "ClusterRole":
+                metadata["labels"] = {k: v for k, v in found.labels.items() if k not in VERSION_LABELS}
+            shared.append(
+                {key: found[key].raw for key in _SHARED_FIELDS if found[key]} | {"metadata": metadata}
+            )
+    return shared
+
+
+def _survey(objects: Iterable[Raw], neighbours: Sequence[KubeObject], namespace: str) -> _Survey:
+    held, safeguards, reported = [], [], Budget()
+    for finding in _findings(list(kube_objects(objects, namespace)), neighbours):
+        if isinstance(finding, Safeguard):
+            safeguards.append(finding)
+        else:
+            held.append(finding)
+        reported.spend((finding.without if isinstance(finding, Safeguard) else finding).where, permissions=1)
+    return _Survey(riskiest_first(held), safeguards)
+
+
+def _findings(own: Sequence[KubeObject], neighbours: Sequence[KubeObject]) -> Iterator[Finding]:
+    budget = Budget()
+    workloads = list(filter(None, map(workload_of, own)))
+    accounts = {workload.account for workload in workloads}
+    accounts |= {found.title for found in own if found.kind == "ServiceAccount"}
+    granted = list(rbac_permissions(own, neighbours, accounts, budget))
+    yield from granted
+    critical = {permission.holder for permission in granted if permission.risk == "critical"}
+    around = Surroundings(
+        own, {account for account in accounts if critical.intersection(wider_holders(account))}
+    )
+    for workload in workloads:
+        yield from pod_security(workload)
+        yield from pod_reach(workload, around)
+    for account in around.accounts.values():
+        yield from pull_secrets(Party(account.holder, account.title), account, account.namespace, around)
+    yield from network_findings(own, neighbours, workloads, budget)
+    yield from installer_permissions(own)
+    for found in own:
+        yield from object_findings(found)
+
+
+def _unguarded(before: _Survey, after: _Survey) -> Iterator[Permission]:
+    holders = {"", *(permission.holder for permission in after.held)}
+    ceilings: dict[tuple[Permission, str], float] = {}
+    for kept in after.safeguards:
+        key = kept.without, kept.state
+        ceilings[key] = min(kept.ceiling, ceilings.get(key, kept.ceiling))
+    for safeguard in before.safeguards:
+        ceiling = ceilings.get((safeguard.without, safeguard.state))
+        if safeguard.protects in holders and (ceiling is None or ceiling > safeguard.ceiling):
+            yield safeguard.without

@@ -1,0 +1,56 @@
+"""The objects that run pods."""
+
+from dataclasses import dataclass
+
+from tagwarden.pipeline.kube.objects import Fields, KubeObject
+from tagwarden.pipeline.kube.permissions.findings import Party
+
+_TEMPLATE = ("spec", "template")
+_TEMPLATE_PATHS = {
+    ("", "Pod"): (),
+    ("", "PodTemplate"): ("template",),
+    ("", "ReplicationController"): _TEMPLATE,
+    **{("apps", kind): _TEMPLATE for kind in ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")},
+    ("batch", "Job"): _TEMPLATE,
+    ("batch", "CronJob"): ("spec", "jobTemplate", *_TEMPLATE),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    owner: KubeObject
+    metadata: Fields
+    spec: Fields
+
+    @property
+    def party(self) -> Party:
+        return Party(self.owner.holder, self.owner.title)
+
+    @property
+    def account(self) -> str:
+        name = self.spec["serviceAccountName"].word(self.spec["serviceAccount"].word("default"))
+        return f"ServiceAccount {self.owner.namespace}/{name}"
+
+    def containers(self) -> list[tuple[Party, Fields]]:
+        return [
+            (
+                Party(f"Container {found['name'].word('unnamed')} of {self.owner.holder}", self.owner.title),
+                found,
+            )
+            for key in ("initContainers", "containers", "ephemeralContainers")
+            for found in self.spec[key]
+        ]
+
+
+def is_workload(found: KubeObject) -> bool:
+    return (found.group, found.kind) in _TEMPLATE_PATHS
+
+
+def workload_of(found: KubeObject) -> Workload | None:
+    """Also for a kind that is not known, when it keeps a pod template where a Deployment does."""
+    template: Fields = found
+    for key in _TEMPLATE_PATHS.get((found.group, found.kind), _TEMPLATE):
+        template = template[key]
+    if is_workload(found) or template["spec"]["containers"]:
+        return Workload(found, template["metadata"], template["spec"])
+    return None
