@@ -1,0 +1,6 @@
+package main
+
+values: image: {
+	repository: *"registry.example.com/images/storefront" | string
+	tag:        *"2.4.1" | string
+}

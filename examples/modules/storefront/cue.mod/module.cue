@@ -1,0 +1,2 @@
+module: "example.com/storefront"
+language: version: "v0.12.0"

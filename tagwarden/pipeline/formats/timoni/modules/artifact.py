@@ -1,0 +1,95 @@
+"""Modules as OCI artifacts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tagwarden.pipeline.adapters.registry.archives import pack, unpack
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.versions import parse_version
+from tagwarden.pipeline.formats.timoni.modules.cache import disk_usage
+from tagwarden.pipeline.formats.timoni.modules.module import MODULE_FILE
+
+if TYPE_CHECKING:  # They take long to import, and a local build needs neither.
+    from tagwarden.pipeline.adapters.registry.artifacts import Manifest
+    from tagwarden.pipeline.adapters.registry.client import Registries
+
+CONFIG_TYPE = "application/vnd.timoni.config.v1+json"
+CONTENT_TYPE = "application/vnd.timoni.content.v1.tar+gzip"
+CONTENT_ANNOTATION = "sh.timoni.content.type"
+IMAGES_ANNOTATION = "sh.timoni.images"
+VERSION_ANNOTATION = "org.opencontainers.image.version"
+REVISION_ANNOTATION = "org.opencontainers.image.revision"
+LATEST = "latest"
+
+MAX_LAYERS = 32
+MAX_MODULE_BYTES = 256 << 20
+
+
+def version_of(annotations: Mapping[str, str]) -> str:
+    return annotations.get(VERSION_ANNOTATION) or annotations.get(REVISION_ANNOTATION, "")
+
+
+def download(registries: "Registries", repository: str, manifest: "Manifest", directory: Path) -> None:
+    """Verify and unpack every content layer, in order."""
+    name = f"{repository}@{manifest.digest}"
+    config_type = (manifest.body.get("config") or {}).get("mediaType", "missing")
+    layers = [layer for layer in manifest.layers if layer.get("mediaType") == CONTENT_TYPE]
+    if config_type != CONFIG_TYPE:
+        raise _not_a_module(name, f"its config type is {config_type[:100]}")
+    if not layers:
+        raise _not_a_module(name, f"it has no layer of type {CONTENT_TYPE}")
+    if len(layers) > MAX_LAYERS:
+        raise InvalidInput(Problem("too-large", f"has more than {MAX_LAYERS} layers", file=name))
+    for number, layer in enumerate(layers, 1):
+        unpack(registries.blob(repository, layer), directory, f"{name}, layer {number}")
+        # Two layers cannot reach the bound, and most modules have two.
+        if number > 2 and disk_usage(directory) > MAX_MODULE_BYTES:
+            raise InvalidInput(
+                Problem("too-large", f"unpacks to more than {MAX_MODULE_BYTES >> 20} MiB", file=name)
+            )
+    # Without it, cue would look for a module in the folders above.
+    if not (directory / MODULE_FILE).is_file():
+        raise _not_a_module(name, f"it lacks {MODULE_FILE}")
+
+
+def check_publishable(version: str) -> None:
+    if "+" in version or not parse_version(version):
+        message = f"{version!r} is not a version such as 1.2.3 or 1.2.3-rc.1 (no v in front, no +build)"
+        raise InvalidInput(Problem("invalid-version", message))
+
+
+def upload(
+    registries: "Registries",
+    repository: str,
+    version: str,
+    files: Mapping[str, bytes],
+    *,
+    latest: bool = True,
+    annotations: Mapping[str, str] | None = None,
+) -> str:
+    """Publish the files under the version, and return the digest."""
+    from tagwarden.pipeline.adapters.registry.artifacts import Blob
+
+    check_publishable(version)
+    vendored = {name: data for name, data in files.items() if name.startswith("cue.mod/")}
+    own = {name: data for name, data in files.items() if name not in vendored}
+    layers = [
+        Blob(CONTENT_TYPE, pack(vendored), {CONTENT_ANNOTATION: "module/vendor"}),
+        Blob(CONTENT_TYPE, pack(own), {CONTENT_ANNOTATION: "module"}),
+    ]
+    tags = [version, LATEST] if latest else [version]
+    annotations = {**(annotations or {}), VERSION_ANNOTATION: version}
+    return registries.push(repository, tags, Blob(CONFIG_TYPE, b"{}"), layers, annotations)
+
+
+def list_versions(registries: "Registries", repository: str) -> list[str]:
+    """The tags that are versions, highest first, after `latest` if there is one."""
+    tags = registries.tags(repository)
+    versions = sorted(((parsed, tag) for tag in tags if (parsed := parse_version(tag))), reverse=True)
+    return [tag for tag in tags if tag == LATEST] + [tag for _, tag in versions]
+
+
+def _not_a_module(name: str, cause: str) -> InvalidInput:
+    return InvalidInput(Problem("not-a-module", f"not a Timoni module: {cause}", file=name))

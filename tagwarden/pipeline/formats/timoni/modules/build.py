@@ -1,0 +1,94 @@
+"""What a module renders for one instance."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from tagwarden.pipeline.cue.program import Limits
+from tagwarden.pipeline.documents.reader import MAX_DEPTH, parse_documents
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.formats.timoni.modules.module import Module
+from tagwarden.pipeline.formats.timoni.modules.stage import ANSWER, Inputs, evaluate, language_notes
+from tagwarden.pipeline.formats.timoni.modules.steps import Object, Step, apply_steps
+
+# JSON turns bytes into base64 where Timoni keeps them as they are. Only YAML tells which were bytes.
+_QUERY = f"""
+import tagwardenYaml "encoding/yaml"
+
+let TagwardenText = tagwardenYaml.Marshal(timoni.apply)
+{ANSWER}: {{
+	apiVersion: timoni.apiVersion
+	instance:   timoni.instance
+	apply:      timoni.apply
+	if timoni.healthChecks != _|_ {{checked: true}}
+	if TagwardenText != _|_ if TagwardenText =~ "!!binary" {{yaml: TagwardenText}}
+}}
+"""
+_IMAGE_FIELDS = {"repository", "tag", "digest", "reference"}
+
+
+@dataclass(frozen=True, slots=True)
+class Build:
+    """`config` is the instance's settings with their defaults filled in; `notes` are for the user."""
+
+    api_version: str
+    steps: list[Step]
+    images: list[str]
+    notes: tuple[str, ...]
+    has_health_checks: bool
+    config: Any = field(repr=False)
+    module: Module = field(repr=False)
+    inputs: Inputs = field(repr=False)
+
+    @property
+    def objects(self) -> list[Object]:
+        """In the order in which they are applied."""
+        return [item for step in self.steps for item in step.objects]
+
+
+def render(module: Module, inputs: Inputs, limits: Limits) -> dict[str, Any]:
+    """The fields of a Build that take an evaluation: one cue process."""
+    answer = evaluate(module, inputs, _QUERY, limits)
+    typed = parse_documents(answer["yaml"].encode(), "timoni.apply")[0].value if "yaml" in answer else None
+    config = _as_timoni_reads(answer["instance"].get("config"), None)
+    return {
+        "api_version": answer["apiVersion"],
+        "steps": apply_steps(_as_timoni_reads(answer["apply"], typed)),
+        "images": container_images(config),
+        "notes": language_notes(module),
+        "has_health_checks": "checked" in answer,
+        "config": config,
+    }
+
+
+def container_images(config: Any) -> list[str]:
+    """The references of the image settings, sorted. As in Timoni, only neighbouring repeats are dropped."""
+    return sorted(reference for reference, _ in groupby(_references(config)))
+
+
+def _references(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        if value.keys() >= _IMAGE_FIELDS and isinstance(value["reference"], str):
+            yield value["reference"]
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _references(item)
+
+
+def _as_timoni_reads(value: Any, typed: Any, depth: int = 0) -> Any:
+    """Whole floats become integers, and what is bytes in `typed` becomes its text."""
+    if depth > MAX_DEPTH:
+        raise InvalidInput(
+            Problem("too-deep", f"the module renders values more than {MAX_DEPTH} levels deep")
+        )
+    if isinstance(value, dict):
+        twins = typed if isinstance(typed, dict) else {}
+        return {key: _as_timoni_reads(item, twins.get(key), depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_timoni_reads(item, typed and typed[at], depth + 1) for at, item in enumerate(value)]
+    if isinstance(typed, bytes):
+        return typed.decode(errors="replace")
+    return int(value) if isinstance(value, float) and value.is_integer() else value

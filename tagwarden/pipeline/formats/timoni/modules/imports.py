@@ -1,0 +1,113 @@
+"""The packages that a module imports, and the CRDs that were vendored into them."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from tagwarden.pipeline.cue import program
+from tagwarden.pipeline.cue.outline import read_header
+from tagwarden.pipeline.documents.reader import read_bytes
+from tagwarden.pipeline.formats.timoni.modules.module import VALUES_FILE, Module
+from tagwarden.pipeline.formats.timoni.modules.stage import VENDOR_FOLDERS, cue_files, package_folder, staged
+
+_EXCLUDED = re.compile(rb"(?:\s|//[^\n]*+)*+@(?:ignore\(|if\(\s*\w+\s*\))")
+_DECLARES_CRD = re.compile(rb"\n_crd[ \t]*:")
+_CRD_OR_NOTHING = """[
+	if _crd.apiVersion != _|_ if _crd.kind != _|_
+	if _crd.apiVersion == "apiextensions.k8s.io/v1" if _crd.kind == "CustomResourceDefinition" {_crd},
+]"""
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    name: str
+    source: bytes
+    imports: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ModuleImport:
+    path: str
+    files: tuple[str, ...]
+    declares_crd: bool
+
+
+class Packages:
+    """Finds and reads a module's packages as cue would, with no build tags set."""
+
+    def __init__(self, module: Module) -> None:
+        self._root = module.root
+        self._name = module.name.partition("@")[0]
+
+    def entry(self, package: str) -> list[SourceFile]:
+        """The package that is built, less the values file, which a build replaces."""
+        folder = PurePosixPath(package_folder(package))
+        return [file for file in self._own(folder, package) if file.name != str(folder / VALUES_FILE)]
+
+    def imported(self, import_path: str) -> list[SourceFile]:
+        """No files for a package of the standard library."""
+        path = PurePosixPath(re.split("[@:]", import_path)[0])
+        if path.is_absolute() or ".." in path.parts:
+            return []
+        package = package_name(import_path)
+        inside = self._name and path.is_relative_to(self._name)
+        if inside and (own := self._own(path.relative_to(self._name), package)):
+            return own
+        folders = (PurePosixPath("cue.mod", vendor, path) for vendor in VENDOR_FOLDERS)
+        return [file for folder in folders for file in self._read(folder, package)]
+
+    def _own(self, folder: PurePosixPath, package: str) -> list[SourceFile]:
+        """A package takes in the files of its name in the folders above it."""
+        return [file for each in (*reversed(folder.parents), folder) for file in self._read(each, package)]
+
+    def _read(self, folder: PurePosixPath, package: str) -> Iterator[SourceFile]:
+        for path in cue_files(self._root / folder):
+            name = str(folder / path.name)
+            source = read_bytes(path, name)
+            header = read_header(source, name)
+            if header.package == package and not _EXCLUDED.match(source):
+                yield SourceFile(name, source, header.imports)
+
+
+def package_name(import_path: str) -> str:
+    return import_path.partition(":")[2] or import_path.partition("@")[0].rpartition("/")[2]
+
+
+def module_imports(module: Module, package: str) -> list[ModuleImport]:
+    """What the package imports, directly or not, apart from the standard library."""
+    packages = Packages(module)
+    found: dict[str, list[SourceFile]] = {}
+    unread = packages.entry(package)
+    while unread:
+        for path in unread.pop().imports:
+            if path not in found:
+                found[path] = packages.imported(path)
+                unread += found[path]
+    return [
+        ModuleImport(path, tuple(f.name for f in files), any(_DECLARES_CRD.search(f.source) for f in files))
+        for path, files in sorted(found.items())
+        if files
+    ]
+
+
+def vendored_crds(module: Module, package: str, limits: program.Limits) -> list[dict[str, Any]]:
+    """The `_crd` of each imported package that has one. cue runs only if there is such a package."""
+    if not any(_DECLARES_CRD.search(source) for source in _sources(module.root)):
+        return []  # The usual case, and much cheaper than following the imports.
+    paths = [each.path for each in module_imports(module, package) if each.declares_crd]
+    if not paths:
+        return []
+    with staged(module.root, {}) as directory:
+        arguments = ["export", "-e", _CRD_OR_NOTHING, "--", *paths]
+        printed = program.output(arguments, directory, limits=limits, lane=module.key)
+    # One list for each package, each starting on a line of its own.
+    return [crd for answer in re.split(rb"\n(?=\[)", printed) for crd in json.loads(answer)]
+
+
+def _sources(root: Path) -> Iterator[bytes]:
+    for folder, _, names in os.walk(root):
+        yield from (Path(folder, name).read_bytes() for name in names if name.endswith(".cue"))

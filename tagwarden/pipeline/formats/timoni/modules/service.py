@@ -1,0 +1,136 @@
+"""The module side of the Timoni engine. Make one `Modules` and share it: it is thread-safe and remembers."""
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import platformdirs
+
+from tagwarden.pipeline.cue import data
+from tagwarden.pipeline.cue.program import DEFAULT_LIMITS, Limits
+from tagwarden.pipeline.documents.reader import read_bytes
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.references import is_digest, normalise_repository, parse_reference
+from tagwarden.pipeline.formats.timoni.modules import artifact
+from tagwarden.pipeline.formats.timoni.modules.build import Build, render
+from tagwarden.pipeline.formats.timoni.modules.cache import DiskCache
+from tagwarden.pipeline.formats.timoni.modules.files import read_module, write_files
+from tagwarden.pipeline.formats.timoni.modules.imports import ModuleImport, module_imports, vendored_crds
+from tagwarden.pipeline.formats.timoni.modules.memo import Memo
+from tagwarden.pipeline.formats.timoni.modules.module import DEVEL_VERSION, VALUES_FILE, Module, is_oci_url
+from tagwarden.pipeline.formats.timoni.modules.stage import DEFAULT_KUBE_VERSION, Inputs, package_folder
+from tagwarden.pipeline.formats.timoni.modules.values import Values, merge_values, parse_values
+
+if TYPE_CHECKING:
+    from tagwarden.pipeline.adapters.registry.client import Registries
+
+
+class Modules:
+    """By default, registries are reached with Docker's credentials and the user's cache folder is used."""
+
+    def __init__(
+        self,
+        registries: "Registries | None" = None,
+        cache_dir: Path | None = None,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
+        self._given_registries = registries
+        self._disk = DiskCache(cache_dir or platformdirs.user_cache_path("tagwarden") / "modules")
+        self._memo = Memo()
+        self._limits = limits
+
+    @cached_property
+    def registries(self) -> "Registries":
+        from tagwarden.pipeline.adapters.registry.client import Registries  # Slow, and not needed locally.
+
+        return self._given_registries or Registries()
+
+    def open(self, address: str) -> Module:
+        """A folder, a `file://` URL, or `oci://repository[:tag][@digest]`, where a digest beats a tag."""
+        if not is_oci_url(address):
+            return self.local(Path(address.removeprefix("file://")))
+        reference = parse_reference(address)
+        return self.pull(reference.repository, reference.digest or reference.tag or artifact.LATEST)
+
+    def pull(self, repository: str, reference: str) -> Module:
+        """By tag or digest. A digest that is in the cache costs no request."""
+        repository = normalise_repository(repository)
+        manifest = None if is_digest(reference) else self.registries.manifest(repository, reference)
+        digest = manifest.digest if manifest else reference
+
+        def fill(directory: Path) -> dict[str, str]:
+            found = manifest or self.registries.manifest(repository, digest)
+            artifact.download(self.registries, repository, found, directory)
+            return found.annotations
+
+        key = digest.replace(":", "-")
+        fetch = self._fetched(key, fill)
+        annotations = self._disk.facts(key)
+        return Module(digest, artifact.version_of(annotations), annotations, key, fetch)
+
+    def local(self, path: Path, *, within: Path | None = None) -> Module:
+        """A snapshot of a folder. Links are followed, and refused if they lead out of `within`."""
+        files = read_module(path, resolve_symlinks=True, within=within)
+        content = hashlib.sha256()
+        for name, source in files.items():
+            content.update(b"%b\0%d\0%b" % (os.fsencode(name), len(source), source))
+
+        def fill(directory: Path) -> dict[str, str]:
+            write_files(files, directory)
+            return {}
+
+        key = f"local-{content.hexdigest()}"
+        return Module("unknown", DEVEL_VERSION, {}, key, self._fetched(key, fill))
+
+    def build(
+        self,
+        module: Module,
+        name: str,
+        namespace: str,
+        values: Sequence[Values] = (),
+        kube_version: str = "",
+        *,
+        module_version: str = "",
+        package: str = "main",
+        tags: Sequence[str] = (),
+    ) -> Build:
+        """Render an instance. Each of `values` is an overlay; `tags` are `key=value` or a build tag."""
+        merged = self.default_values(module, values, package=package)
+        kube_version = kube_version or os.environ.get("TIMONI_KUBE_VERSION") or DEFAULT_KUBE_VERSION
+        version = module_version or module.version
+        inputs = Inputs(
+            name, namespace, merged, version, kube_version.removeprefix("v"), package, tuple(tags)
+        )
+        key = ("build", module.key, astuple(inputs))
+        rendered = self._memo.get(key, lambda: render(module, inputs, self._limits))
+        return Build(**rendered, module=module, inputs=inputs)
+
+    def default_values(self, module: Module, values: Sequence[Values] = (), *, package: str = "main") -> str:
+        """The module's `values.cue` with the overlays merged in, as CUE text."""
+        base = self._memo.get(("values", module.key, package), lambda: _base_values(module, package))
+        return data.render(merge_values(base, values), ("values",))
+
+    def imports(self, module: Module, *, package: str = "main") -> list[ModuleImport]:
+        return module_imports(module, package)
+
+    def vendored_crds(self, module: Module, *, package: str = "main") -> list[dict[str, Any]]:
+        """The CRDs that the module's imports carry as `_crd`, for the validator."""
+        find = partial(vendored_crds, module, package, self._limits)
+        return self._memo.get(("crds", module.key, package), find)
+
+    def _fetched(self, key: str, fill: Callable[[Path], dict[str, str]]) -> Callable[[], Path]:
+        fetch = partial(self._disk.get, key, fill)
+        fetch()
+        return fetch
+
+
+def _base_values(module: Module, package: str) -> dict[str, Any]:
+    name = str(Path(package_folder(package), VALUES_FILE))
+    if not (path := module.root / name).is_file():
+        raise InvalidInput(Problem("not-a-module", f"the package {package} has no values file", file=name))
+    return parse_values(read_bytes(path, name), name).values
