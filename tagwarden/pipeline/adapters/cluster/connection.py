@@ -102,5 +102,6 @@ def failure(cluster: str, status: Object) -> TagwardenError:
     message = f"cluster {cluster}: {status.get('message') or f'HTTP {code}'}"
     if code in (400, 413, 422):
         return InvalidInput(Problem("cluster-refused", message))
-    errors = {401: Forbidden, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
-    return errors.get(code, Outage)(message)
+    if code == 404:
+        return NotFound(message)
+    return {401: Forbidden, 403: Forbidden, 409: Conflict, 410: Expired}.get(code, Outage)(message)

@@ -1,0 +1,186 @@
+"""Plugins that are kept as YAML in git."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+from cachetools import LRUCache
+
+from tagwarden.pipeline.adapters.registry.client import Registries
+from tagwarden.pipeline.documents.reader import read_bytes, read_documents
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
+from tagwarden.pipeline.domain.permissions import diff_permissions, riskiest_first
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.targets import Holdings, Pin, Release, Scan, Unit
+from tagwarden.pipeline.domain.versions import newer_versions, policy_for_level
+from tagwarden.pipeline.formats.interface import Format, Site, Standing
+from tagwarden.pipeline.formats.openfief.files import Pair, Written, pair_up
+from tagwarden.pipeline.formats.openfief.image import stated_version, version_of
+from tagwarden.pipeline.formats.openfief.pins import pin_of
+from tagwarden.pipeline.formats.openfief.plugin import Object
+from tagwarden.pipeline.formats.openfief.rewrite import rewrite
+from tagwarden.pipeline.formats.openfief.upgrade import Upgrade, holdings
+
+
+@dataclass(frozen=True, slots=True)
+class _Contents:
+    """All of a source's plugin files, since a grant may be in any of them."""
+
+    # By file, then by `namespace/name`.
+    pairs: dict[str, dict[str, Pair]]
+    unreadable: dict[str, tuple[Problem, ...]]
+
+
+class OpenFiefFormat(Format):
+    name = "openfief"
+
+    def __init__(self, registries: Registries) -> None:
+        self._registries = registries
+        self._contents: LRUCache[tuple[Any, ...], _Contents] = LRUCache(8)
+        self._lock = threading.Lock()
+
+    def units(self, site: Site) -> list[Unit]:
+        return [Unit(self.name, (file,)) for file in site.matches(*site.settings.plugins)]
+
+    def scan(self, site: Site, unit: Unit) -> Scan:
+        contents, file = self._read(site), unit.files[0]
+        if file in contents.unreadable:
+            raise InvalidInput(*contents.unreadable[file])
+        pairs = contents.pairs.get(file, {})
+        names = Counter(pair.plugin.name for pair in pairs.values())
+        pins, problems, reads = [], [], set[str]()
+        for instance, pair in pairs.items():
+            plugin = pair.plugin
+            name = f"{file}#{plugin.name if names[plugin.name] == 1 else instance}"
+            pin, faults = pin_of(plugin, name, unit, site.settings.level)
+            pins.append(pin)
+            problems += [*map(pair.plugins[0].problem, faults), *pair.problems()]
+            reads.update(written.document.file for written in (*pair.plugins, *pair.grants))
+            if not pair.grants:
+                reads.update(map(_folder, site.settings.plugins))
+        return Scan(tuple(pins), tuple(sorted(reads - {file})), tuple(dict.fromkeys(problems)))
+
+    def inspect(self, standing: Standing) -> Holdings:
+        return holdings(self._pair(standing).plugin)
+
+    def edit(self, standing: Standing, new: Release) -> dict[str, bytes]:
+        pair = self._pair(standing)
+        upgrade = Upgrade.to(pair.plugin, new, self._registries)
+        if problems := self._problems(standing, pair, upgrade):
+            raise InvalidInput(*problems)
+        return _edited(standing.site, pair, upgrade)
+
+    def review(self, standing: Standing, new: Release) -> Review:
+        pair = self._pair(standing)
+        upgrade = Upgrade.to(pair.plugin, new, self._registries)
+        if not (problems := self._problems(standing, pair, upgrade)):
+            _edited(standing.site, pair, upgrade)  # Nobody is asked to approve what cannot be written.
+        return replace(upgrade.review(), problems=problems)
+
+    def compare(self, before: Standing, after: Standing) -> Review:
+        """Stage by stage: granting what was already requested is a gain too."""
+        old, new = self.inspect(before), self.inspect(after)
+        changes = [diff_permissions(old.stages[stage], held) for stage, held in new.stages.items()]
+        return Review(
+            gained=riskiest_first(p for change in changes for p in change.gained),
+            lost=riskiest_first(p for change in changes for p in change.lost),
+            held=new.permissions,
+            new_image=before.release.digest != after.release.digest,
+            inputs=new.inputs,
+        )
+
+    def tag_in_use(self, pin: Pin) -> str:
+        if pin.version or not pin.repository or pin.policy.kind == "none":
+            return pin.version
+        try:
+            if pin.policy.kind == "digest" and "latest" in self._registries.tags(pin.repository):
+                return "latest"
+            return version_of(self._registries, pin.repository, pin.digest) or ""
+        except NotFound:
+            return ""
+
+    def own_version(self, release: Release) -> str:
+        return stated_version(self._registries, release.repository, release.digest) or ""
+
+    def candidates(self, pin: Pin, current: Release, tags: Sequence[str]) -> list[str]:
+        level = pin.detail.get("level")
+        policy = policy_for_level(level, current.own_version) if level else pin.policy
+        return newer_versions(policy, current.own_version, tags)
+
+    def _problems(self, standing: Standing, pair: Pair, upgrade: Upgrade) -> tuple[Problem, ...]:
+        written = pair.plugins[0]
+        problems = [
+            *(_in_label(written.problem(fault), upgrade) for fault in upgrade.new.faults),
+            *(pair.grants[0].problem(fault) for fault in pair.plugin.grant.faults),
+            *pair.clashes(),
+        ]
+        if not pair.grants:
+            # Its grant may be in a file that could not be read.
+            problems += (p for found in self._read(standing.site).unreadable.values() for p in found)
+            if getattr(written.document.node, "flow_style", False):
+                message = "a grant cannot be appended to JSON: add a PluginGrant with an empty spec"
+                problems.append(written.document.problem((), "NoGrant", message))
+        return tuple(problems)
+
+    def _pair(self, standing: Standing) -> Pair:
+        contents, file = self._read(standing.site), standing.pin.unit.files[0]
+        if pair := contents.pairs.get(file, {}).get(standing.pin.instances[0]):
+            return pair
+        gone = Problem("not-found", f"has no Plugin {standing.pin.instances[0]}", file=file)
+        raise InvalidInput(*contents.unreadable.get(file, (gone,)))
+
+    def _read(self, site: Site) -> _Contents:
+        key = (site.settings.name, site.settings.plugins, site.revision)
+        with self._lock:
+            if key not in self._contents:
+                self._contents[key] = _read_contents(site)
+            return self._contents[key]
+
+
+def _read_contents(site: Site) -> _Contents:
+    files, unreadable = [], {}
+    for file in site.matches(*site.settings.plugins):
+        try:
+            files.append(read_documents(site.root / file, file))
+        except InvalidInput as error:
+            unreadable[file] = error.problems
+    pairs: dict[str, dict[str, Pair]] = defaultdict(dict)
+    for instance, pair in pair_up(files).items():
+        for written in pair.plugins:
+            # A second definition is a pin of its own file, so that its request is not overlooked.
+            others = (other for other in pair.plugins if other is not written)
+            pairs[written.document.file].setdefault("/".join(instance), Pair([written, *others], pair.grants))
+    return _Contents(pairs, unreadable)
+
+
+def _folder(pattern: str) -> str:
+    """Where a file that matches the pattern could appear."""
+    return "/".join(takewhile(lambda part: not set(part) & set("*?["), pattern.split("/"))) or "."
+
+
+def _in_label(problem: Problem, upgrade: Upgrade) -> Problem:
+    """The new manifest is not in the file yet, so its faults are the image's."""
+    if problem.path.startswith("spec.manifest") and upgrade.new is not upgrade.old:
+        return Problem(problem.reason, problem.message, problem.path, upgrade.new.image)
+    return problem
+
+
+def _edited(site: Site, pair: Pair, upgrade: Upgrade) -> dict[str, bytes]:
+    values: dict[str, dict[int, Any]] = defaultdict(dict)
+
+    def put(written: Written, resource: Object) -> None:
+        documents = values[written.document.file]
+        document = documents.get(written.number, written.document.value)
+        documents[written.number] = written.document_with(resource, document)
+
+    put(pair.plugins[0], upgrade.new.resource)
+    if pair.grants and upgrade.granted != pair.plugin.granted:
+        put(pair.grants[0], upgrade.grant)
+    added = None if pair.grants else upgrade.grant
+    return {
+        file: rewrite(read_bytes(site.root / file, file), file, new, added) for file, new in values.items()
+    }

@@ -1,0 +1,118 @@
+import asyncio
+import socket
+import threading
+from contextlib import aclosing, suppress
+
+import pytest
+
+from tagwarden.pipeline.adapters.cluster import client, watch
+from tagwarden.pipeline.adapters.cluster.client import Cluster
+from tagwarden.pipeline.adapters.cluster.connection import Conflict, Forbidden, Resource
+from tagwarden.pipeline.adapters.cluster.watch import Scope, follow
+from tagwarden.pipeline.domain.errors import InvalidInput, Outage, TagwardenError
+from tests.support.plugins import API_VERSION, install_crds, plugin
+
+MAPS = Resource("v1", "ConfigMap", "configmaps")
+
+
+@pytest.fixture
+def cluster(kube):
+    return Cluster("test", kube.kubeconfig)
+
+
+def config_map(namespace, name, **data):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+
+
+def names(objects):
+    return [item["metadata"]["name"] for item in objects]
+
+
+async def next_change(stream):
+    return await anext(seen async for seen in stream if seen.changed or seen.deleted or seen.complete)
+
+
+def test_it_knows_what_the_cluster_serves(cluster):
+    assert {("v1", "Secret"), ("apps/v1", "Deployment")} <= cluster.served()
+    assert cluster.version().startswith("1.")
+    assert cluster.get("v1", "Namespace", "ignored", "default")["kind"] == "Namespace"
+    assert cluster.get("v1", "ConfigMap", "default", "absent") is None
+    assert cluster.list("absent.example/v1", "Thing") == []
+
+
+def test_a_write_from_a_stale_read_is_refused(kube, cluster):
+    seen = cluster.create(config_map(kube.namespace(), "a", key="1"))
+    cluster.patch(seen, {"data": {"key": "dry"}}, dry_run=True)
+    assert cluster.patch(seen, {"data": {"key": "2"}})["data"] == {"key": "2"}
+    with pytest.raises(Conflict):
+        cluster.patch(seen, {"data": {"key": "3"}})
+
+
+def test_a_field_that_the_server_would_drop_is_refused(kube, cluster):
+    with pytest.raises(InvalidInput, match="unknown field"):
+        cluster.create({**config_map(kube.namespace(), "a"), "extra": 1})
+
+
+def test_missing_rights_are_not_taken_for_a_missing_object(kube):
+    with pytest.raises(Forbidden):
+        Cluster("test", kube.kubeconfig_for(kube.user_token)).get("v1", "ConfigMap", "default", "a")
+
+
+def test_a_broken_kubeconfig_is_not_quoted(tmp_path):
+    (tmp_path / "config").write_text("users: [{token: hunter2")
+    with pytest.raises(TagwardenError, match="not a kubeconfig") as caught:
+        Cluster("test", tmp_path / "config").version()
+    assert "hunter2" not in str(caught.value)
+
+
+async def test_a_watch_lists_every_page_and_resumes_where_it_stopped(kube, cluster, monkeypatch):
+    monkeypatch.setattr(watch, "PAGE_SIZE", 2)
+    monkeypatch.setattr(client, "PAGE_SIZE", 2)
+    scope = Scope(MAPS, kube.namespace())
+    made = [kube.create(config_map(scope.namespace, name)) for name in "abcde"]
+    async with aclosing(follow(cluster, scope)) as stream:
+        listed = await anext(stream)
+    assert names(listed.changed) == names(cluster.list("v1", "ConfigMap", scope.namespace)) == list("abcde")
+
+    kube.delete(made[0])
+    kube.create(config_map(scope.namespace, "f", text="one\x85line"))
+    async with aclosing(follow(cluster, scope, listed.version)) as stream:
+        assert names((await next_change(stream)).deleted) == ["a"]
+        assert (await next_change(stream)).changed[0]["data"] == {"text": "one\x85line"}
+
+
+async def test_a_forgotten_version_leads_to_a_complete_list(kube, cluster):
+    install_crds(kube)  # The server's history of a kind begins with its CRD.
+    scope = Scope(Resource(API_VERSION, "Plugin", "plugins"), kube.namespace())
+    kube.create(plugin(name="a", namespace=scope.namespace))
+    async with aclosing(follow(cluster, scope, "1")) as stream:
+        seen = await next_change(stream)
+    assert (seen.complete, names(seen.changed)) == (True, ["a"])
+
+
+async def test_a_connection_that_falls_silent_is_an_outage(kube):
+    silent = threading.Event()
+
+    def carry(source, sink):
+        with source, suppress(OSError):
+            while (data := source.recv(65536)) and not silent.is_set():
+                sink.sendall(data)
+            finished.wait()
+
+    def relay():
+        near, far = listener.accept()[0], socket.create_connection(("127.0.0.1", kube.port))
+        threading.Thread(target=carry, args=(far, near), daemon=True).start()
+        carry(near, far)
+
+    finished = threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        cluster = Cluster("test", kube.kubeconfig_for(kube.admin_token, url=url))
+        async with aclosing(follow(cluster, Scope(MAPS, kube.namespace()), seconds=1)) as stream:
+            await anext(stream)
+            silent.set()
+            with pytest.raises(Outage, match="ReadTimeout"):
+                await asyncio.wait_for(anext(stream), 20)
+    finished.set()
