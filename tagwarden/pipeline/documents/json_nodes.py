@@ -1,6 +1,6 @@
 """JSON as YAML's tree of nodes, so that both have places.
 
-A YAML parser cannot do this: it takes `1e3` for text, and refuses surrogate pairs, leading tabs and long keys.
+A YAML parser cannot do this: it takes `1e3` for text, and refuses surrogate pairs and leading tabs.
 """
 
 import json

@@ -22,6 +22,7 @@ Steps = Sequence[str | int]
 
 _TAG = "tag:yaml.org,2002:"
 _CHARACTERS_PER_VALUE = 100
+_DUPLICATES_REPORTED = 20
 
 
 class _Loader(yaml.CSafeLoader):
@@ -43,12 +44,26 @@ class _Loader(yaml.CSafeLoader):
             raise _refusal(node, f"not a valid {tag}") from error
         return value
 
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        """A repeated `<<` merges every map. The last `<<` wins, as the first item of one list does."""
+        merges = [pair for pair in node.value if pair[0].tag == _TAG + "merge"]
+        if len(merges) > 1:
+            lists = [value.value if isinstance(value, yaml.SequenceNode) else [value] for _, value in merges]
+            joined = yaml.SequenceNode(_TAG + "seq", [item for items in reversed(lists) for item in items])
+            node.value = [
+                (merges[0][0], joined),
+                *(pair for pair in node.value if pair[0].tag != _TAG + "merge"),
+            ]
+        super().flatten_mapping(node)
+
 
 @dataclass(frozen=True, slots=True)
 class Document:
     file: str
     value: Any
     node: yaml.Node
+    # Repeated keys, where the caller allowed them.
+    duplicates: tuple[Problem, ...] = ()
 
     def locate(self, steps: Steps) -> yaml.Mark:
         """Where the key or item at `steps` starts, or the nearest enclosing one that exists."""
@@ -97,10 +112,11 @@ def parse_documents(data: bytes, file: str, *, allow_duplicates: bool = False) -
     documents = []
     try:
         for node in _compose(data):
-            if not allow_duplicates:
-                _check_keys(node, file)
+            duplicates = tuple(dict.fromkeys(_duplicates(node, file)))
+            if duplicates and not allow_duplicates:
+                raise InvalidInput(*duplicates[:_DUPLICATES_REPORTED])
             if (value := _Loader("").construct_document(node)) is not None:
-                documents.append(Document(file, value, node))
+                documents.append(Document(file, value, node, duplicates))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (None, None)
@@ -122,11 +138,11 @@ def _compose(data: bytes) -> Iterator[yaml.Node]:
         yield from yaml.compose_all(data, Loader=_Loader)
 
 
-def _check_keys(node: yaml.Node, file: str) -> None:
+def _duplicates(node: yaml.Node, file: str) -> Iterator[Problem]:
     """Programs disagree on which of two equal keys wins, so a reviewer could be shown the other one."""
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            _check_keys(item, file)
+            yield from _duplicates(item, file)
     elif isinstance(node, yaml.MappingNode):
         lines: dict[str, int] = {}
         for key, value in node.value:
@@ -134,9 +150,9 @@ def _check_keys(node: yaml.Node, file: str) -> None:
                 line, column = key.start_mark.line + 1, key.start_mark.column + 1
                 if key.value in lines:
                     message = f"duplicate key {key.value!r}, first set on line {lines[key.value]}"
-                    raise InvalidInput(Problem("duplicate-key", message, "", file, line, column))
-                lines[key.value] = line
-            _check_keys(value, file)
+                    yield Problem("duplicate-key", message, "", file, line, column)
+                lines.setdefault(key.value, line)
+            yield from _duplicates(value, file)
 
 
 @dataclass(slots=True)

@@ -63,7 +63,7 @@ def _expand(value: Any, document: Document, steps: Steps) -> Iterator[Manifest]:
     elif not isinstance(value, dict):
         raise InvalidInput(document.problem(steps, "not-an-object", "expected a Kubernetes object"))
     elif isinstance(value.get("items"), list):
-        # Like kubectl, take whatever has `items` for a list. Those of a PodList need not say that they are Pods.
+        # Like kubectl, take whatever has `items` for a list. A PodList's need not say that they are Pods.
         kind = str(value.get("kind")).removesuffix("List")
         implied = {"apiVersion": value.get("apiVersion"), "kind": kind} if value.get("kind") else {}
         items = [implied | item if isinstance(item, dict) else item for item in value["items"]]

@@ -13,7 +13,10 @@ MASK = "***"
 # Shorter text would match all over, and its masks would spell it out. It is masked only as a whole word.
 _SHORTEST_FRAGMENT = 6
 
-_SENSITIVE = r"pass(?:word|wd|phrase)|requirepass|masterauth|pwd|secret|token|(?:api|access|private|secret)[_-]?key|credentials?"
+_SENSITIVE = (
+    "pass(?:word|wd|phrase)|requirepass|masterauth|pwd|secret|token|credentials?"
+    "|(?:api|access|private|secret)[_-]?key"
+)
 _SENSITIVE_NAME = re.compile(rf"(?i)(?:{_SENSITIVE}|[_.-](?:pass|key|dsn)|^pass|authorization)$")
 # In each, the first group stays and the rest of the match goes.
 _CREDENTIALS = [
@@ -24,7 +27,7 @@ _CREDENTIALS = [
         r"(?i)(\b(?:bearer|basic) )(?=[\w+/=.-]{12})[\w+/=.-]+",
         rf"(?i)((?:{_SENSITIVE})\\?[\"']?(?:=|: +|:(?=\\?\")| = ))(?!(?:true|false|null)\b)"
         r"(?:\"[^\"\n]+\"|'[^'\n]+'|[^\s&;{\[|>$][^\s&;]*)",
-        r"(?im)(^[ \t]*(?:requirepass|masterauth|password)[ \t]+|--(?:password|requirepass|token) )[^\s$=]\S*",
+        r"(?im)(^[ \t]*(?:requirepass|masterauth|password)[ \t]+|--(?:password|token) )[^\s$=]\S*",
         r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----)[^-]+",
         r"(hooks\.slack\.com/|discord(?:app)?\.com/api/webhooks/|webhook\.office\.com/)[^\s\"']+",
         r"()\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_|AKIA|ASIA|AIza)[\w-]{12,}",

@@ -1,7 +1,5 @@
 """How much an RBAC grant risks, and which grants lead to more than they name."""
 
-from functools import lru_cache
-
 from tagwarden.pipeline.domain.permissions import Risk
 from tagwarden.pipeline.domain.rbac import ANY, Grant
 
@@ -17,7 +15,7 @@ _RUNS_PODS = "run pods with any Secret or service account there"
 _ENTERS_PODS = "act inside other workloads"
 _REDIRECTS = "redirect traffic"
 
-# Verbs, API group, resources, and what they let the holder do. The group `*` stands for any.
+# Verbs, API group, resources, and what they let the holder do.
 _ESCALATIONS = (
     (_READ, "", "secrets", "read the contents of Secrets"),
     (_CHANGE, "", "secrets", "replace credentials and mint tokens"),
@@ -47,7 +45,7 @@ _ESCALATIONS = (
     (_WRITE, "", "endpoints", _REDIRECTS),
     (_WRITE, "discovery.k8s.io", "endpointslices", _REDIRECTS),
     (_CHANGE, "networking.k8s.io", "networkpolicies", "lift network isolation"),
-    (_CHANGE, ANY, "plugingrants plugins plugins/status", "approve its own plugins"),
+    (_CHANGE, "openfief.io", "plugingrants plugins plugins/status", "approve its own plugins"),
 )
 
 _CLUSTER_SCOPED = {
@@ -87,18 +85,15 @@ def _table() -> dict[tuple[str, str, str], list[tuple[str, str]]]:
             for path in resources.split():
                 resource, slash, sub = path.partition("/")
                 for key in {(verb, resource, slash + sub), (verb, ANY, slash + sub), (verb, ANY, "")}:
-                    # A wildcard over some other group is not taken to reach the rows that fit any group.
-                    if group != ANY or key[1] != ANY:
-                        table.setdefault(key, []).append((group, ability))
+                    table.setdefault(key, []).append((group, ability))
     return table
 
 
 _TABLE = _table()
 
 
-@lru_cache(maxsize=4096)
 def _ability(verb: str, group: str, resource: str, subresource: str) -> str:
     if (verb, group, resource, subresource) == (ANY, ANY, ANY, ""):
         return "do anything"
     rows = _TABLE.get((verb, resource, subresource), [])
-    return next((ability for known, ability in rows if group in (known, ANY) or known == ANY), "")
+    return next((ability for known, ability in rows if group in (known, ANY)), "")

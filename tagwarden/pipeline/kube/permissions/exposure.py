@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from tagwarden.pipeline.domain.permissions import Permission, Risk
+from tagwarden.pipeline.domain.permissions import Permission
 from tagwarden.pipeline.domain.rbac import word
 from tagwarden.pipeline.kube.objects import Fields, KubeObject, content_digest
 from tagwarden.pipeline.kube.permissions.findings import Finding, Party, Safeguard
@@ -34,11 +34,9 @@ def service(found: KubeObject, party: Party) -> Iterator[Finding]:
             yield party.holds("exposure", f"NodePort {on}", "high", f"is open on every node (NodePort) {on}")
         else:
             yield party.holds("exposure", f"ClusterIP {on}", "low", f"is open within the cluster {on}")
-        if kind in ("LoadBalancer", "NodePort") and (target := port["targetPort"].word(port["port"].word())):
-            if target != port["port"].word():
-                yield party.holds(
-                    "exposure", f"target port {target}", "low", f"leads to the pods' port {target}"
-                )
+        target = port["targetPort"].word()
+        if kind in ("LoadBalancer", "NodePort") and target not in ("", port["port"].word()):
+            yield party.holds("exposure", f"target port {target}", "low", f"leads to the pods' port {target}")
     if kind == "LoadBalancer":
         yield from _annotations(found, party, skip=_INTERNAL)
 
@@ -166,5 +164,4 @@ def _match(party: Party, host: str, match: Fields) -> Permission:
     if match["method"]:
         terms.append(f"method={match['method'].word(content_digest(match['method'].raw)[:8])}")
     conditions = f" where {','.join(sorted(terms))}" if terms else ""
-    risk: Risk = "high"
-    return party.holds("exposure", f"route {address}{conditions}", risk, f"serves {address}{conditions}")
+    return party.holds("exposure", f"route {address}{conditions}", "high", f"serves {address}{conditions}")

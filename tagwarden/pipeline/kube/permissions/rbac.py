@@ -7,11 +7,18 @@ from dataclasses import dataclass, replace
 from tagwarden.pipeline.domain.permissions import Permission, Risk
 from tagwarden.pipeline.domain.rbac import BUILT_IN_ROLES, role_holders, scope_text, wider_holders, word
 from tagwarden.pipeline.domain.summary import rbac_predicate
-from tagwarden.pipeline.kube.objects import Fields, KubeObject
+from tagwarden.pipeline.kube.objects import KubeObject
 from tagwarden.pipeline.kube.permissions.built_in_roles import AGGREGATE_TO
 from tagwarden.pipeline.kube.permissions.escalation import is_cluster_scoped, judge
 from tagwarden.pipeline.kube.permissions.findings import Budget, Party
-from tagwarden.pipeline.kube.permissions.roles import Roles, is_binding, is_stock, selectors_of
+from tagwarden.pipeline.kube.permissions.roles import (
+    Roles,
+    bound_role,
+    is_binding,
+    is_stock,
+    selectors_of,
+    subjects_of,
+)
 from tagwarden.pipeline.kube.permissions.selectors import selector_text
 
 _EVERYONE = ("Group system:unauthenticated", "User system:anonymous")
@@ -57,28 +64,13 @@ def _bound(
             yield from (replace(link, holder=account, whole=True) for account in members[link.holder])
 
 
-def _links(binding: KubeObject) -> Iterator[_Link]:
-    name = binding["roleRef"]["name"].word("unnamed")
-    role = (
-        f"Role {binding.namespace}/{name}"
-        if str(binding["roleRef"]["kind"]) == "Role"
-        else f"ClusterRole {name}"
-    )
-    for subject in binding["subjects"]:
-        yield _Link(_holder(subject, binding.namespace), role, binding.namespace, binding.title)
-
-
-def _holder(subject: Fields, namespace: str) -> str:
-    kind, name = subject["kind"].word("User"), subject["name"].word("unnamed")
-    if kind == "ServiceAccount":
-        return f"ServiceAccount {subject['namespace'].word(namespace)}/{name}"
-    if kind == "User" and name.startswith("system:serviceaccount:") and name.count(":") == 3:
-        return "ServiceAccount " + "/".join(name.split(":")[2:])
-    return f"{kind} {name}"
+def _links(binding: KubeObject) -> list[_Link]:
+    role = bound_role(binding)
+    return [_Link(holder, role, binding.namespace, binding.title) for holder in subjects_of(binding)]
 
 
 def _bound_by_the_cluster(roles: Roles) -> Iterator[_Link]:
-    """A role needs no binding here if it has a name that the cluster binds, or is labelled for aggregation."""
+    """A role needs no binding here if the cluster binds its name, or it is labelled for aggregation."""
     for role in roles.cluster_roles:
         if is_stock(role):
             continue

@@ -27,6 +27,23 @@ def selectors_of(role: KubeObject) -> list[Fields]:
     return list(role["aggregationRule"]["clusterRoleSelectors"]) if role.kind == "ClusterRole" else []
 
 
+def bound_role(binding: KubeObject) -> str:
+    """The role's title."""
+    kind, name = str(binding["roleRef"]["kind"]), binding["roleRef"]["name"].word("unnamed")
+    return f"Role {binding.namespace}/{name}" if kind == "Role" else f"ClusterRole {name}"
+
+
+def subjects_of(binding: KubeObject) -> Iterator[str]:
+    for subject in binding["subjects"]:
+        kind, name = subject["kind"].word("User"), subject["name"].word("unnamed")
+        if kind == "ServiceAccount":
+            yield f"ServiceAccount {subject['namespace'].word(binding.namespace)}/{name}"
+        elif kind == "User" and name.startswith("system:serviceaccount:") and name.count(":") == 3:
+            yield "ServiceAccount " + "/".join(name.split(":")[2:])
+        else:
+            yield f"{kind} {name}"
+
+
 class Roles:
     """Roles by title. The target's own replaces a neighbour's of that title, and both replace a stock one."""
 

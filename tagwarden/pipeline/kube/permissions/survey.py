@@ -2,22 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from tagwarden.pipeline.domain.permissions import Permission, PermissionDiff, diff_permissions, riskiest_first
 from tagwarden.pipeline.domain.rbac import wider_holders
-from tagwarden.pipeline.kube.objects import VERSION_LABELS, KubeObject, Raw, kube_objects
+from tagwarden.pipeline.kube.objects import KubeObject, Raw, kube_objects
 from tagwarden.pipeline.kube.permissions.findings import Budget, Finding, Party, Safeguard
 from tagwarden.pipeline.kube.permissions.installers import installer_permissions
 from tagwarden.pipeline.kube.permissions.kinds import object_findings
-from tagwarden.pipeline.kube.permissions.network import is_network_policy, network_findings
+from tagwarden.pipeline.kube.permissions.network import network_findings
 from tagwarden.pipeline.kube.permissions.pod_security import pod_security
 from tagwarden.pipeline.kube.permissions.pods import Surroundings, pod_reach, pull_secrets
 from tagwarden.pipeline.kube.permissions.rbac import rbac_permissions
-from tagwarden.pipeline.kube.permissions.roles import is_binding, is_role
-from tagwarden.pipeline.kube.permissions.workloads import workload_of
-
-_SHARED_FIELDS = ("apiVersion", "kind", "rules", "aggregationRule", "roleRef", "subjects", "spec")
+from tagwarden.pipeline.kube.permissions.workloads import accounts_of, workload_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,22 +39,6 @@ def compare_objects(
     return PermissionDiff(riskiest_first((*held.gained, *_unguarded(before, after))), held.lost)
 
 
-def shared_objects(objects: Iterable[Raw], namespace: str = "default") -> list[dict[str, Any]]:
-    """What bears on other targets' permissions, cut down so that a routine release leaves it as it was."""
-    shared = []
-    for found in kube_objects(objects, namespace):
-        if is_role(found) or is_binding(found) or is_network_policy(found):
-            metadata: dict[str, Any] = {"name": str(found["metadata"]["name"])}
-            if found.namespace:
-                metadata["namespace"] = found.namespace
-            if found.kind == "ClusterRole":
-                metadata["labels"] = {k: v for k, v in found.labels.items() if k not in VERSION_LABELS}
-            shared.append(
-                {key: found[key].raw for key in _SHARED_FIELDS if found[key]} | {"metadata": metadata}
-            )
-    return shared
-
-
 def _survey(objects: Iterable[Raw], neighbours: Sequence[KubeObject], namespace: str) -> _Survey:
     held, safeguards, reported = [], [], Budget()
     for finding in _findings(list(kube_objects(objects, namespace)), neighbours):
@@ -73,8 +53,7 @@ def _survey(objects: Iterable[Raw], neighbours: Sequence[KubeObject], namespace:
 def _findings(own: Sequence[KubeObject], neighbours: Sequence[KubeObject]) -> Iterator[Finding]:
     budget = Budget()
     workloads = list(filter(None, map(workload_of, own)))
-    accounts = {workload.account for workload in workloads}
-    accounts |= {found.title for found in own if found.kind == "ServiceAccount"}
+    accounts = accounts_of(own)
     granted = list(rbac_permissions(own, neighbours, accounts, budget))
     yield from granted
     critical = {permission.holder for permission in granted if permission.risk == "critical"}

@@ -1,5 +1,6 @@
 """The objects that run pods."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tagwarden.pipeline.kube.objects import Fields, KubeObject
@@ -40,6 +41,12 @@ class Workload:
             for key in ("initContainers", "containers", "ephemeralContainers")
             for found in self.spec[key]
         ]
+
+
+def accounts_of(objects: Sequence[KubeObject]) -> set[str]:
+    """The service accounts that the objects define or run as."""
+    defined = {found.title for found in objects if found.kind == "ServiceAccount"}
+    return defined | {workload.account for workload in map(workload_of, objects) if workload}
 
 
 def is_workload(found: KubeObject) -> bool:

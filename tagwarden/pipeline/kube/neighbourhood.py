@@ -1,0 +1,140 @@
+"""Which of a source's targets bear on each other's permissions, found by index and not by comparing all."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tagwarden.pipeline.domain.rbac import wider_holders
+from tagwarden.pipeline.kube.objects import VERSION_LABELS, Fields, KubeObject, Raw, kube_objects
+from tagwarden.pipeline.kube.permissions import shared_objects
+from tagwarden.pipeline.kube.permissions.built_in_roles import STOCK_ROLES
+from tagwarden.pipeline.kube.permissions.network import is_network_policy
+from tagwarden.pipeline.kube.permissions.roles import (
+    bound_role,
+    is_binding,
+    is_role,
+    selectors_of,
+    subjects_of,
+)
+
+_Key = tuple[str, ...]
+# Objects, each with the target that shares it. The cluster's own roles have none.
+_Found = dict[KubeObject, str | None]
+
+_TELLING_LABELS = ("app.kubernetes.io/instance", "app.kubernetes.io/name", "app")
+
+
+class Neighbourhood:
+    """Every target's `shared_objects`, by the target's name. Reading from several threads is safe."""
+
+    def __init__(self, shared: Mapping[str, Sequence[Raw]] | None = None) -> None:
+        self._objects: dict[str | None, list[KubeObject]] = {None: list(kube_objects(STOCK_ROLES))}
+        self._objects |= {name: list(kube_objects(objects)) for name, objects in (shared or {}).items()}
+        self._index: dict[_Key, _Found] = {}
+        for name, objects in self._objects.items():
+            for found in objects:
+                for key in _keys(found):
+                    self._index.setdefault(key, {})[found] = name
+
+    def copy(self) -> "Neighbourhood":
+        twin = copy.copy(self)
+        twin._objects, twin._index = dict(self._objects), dict(self._index)
+        return twin
+
+    def put(self, name: str, objects: Sequence[Raw]) -> None:
+        """Replace what one target shares."""
+        old, new = self._objects.get(name, []), list(kube_objects(objects))
+        self._objects[name] = new
+        # Copies share their entries, so an entry is replaced and never changed.
+        for key in {key for found in (*old, *new) for key in _keys(found)}:
+            self._index[key] = {
+                found: owner for found, owner in self._index.get(key, {}).items() if owner != name
+            }
+        for found in new:
+            for key in _keys(found):
+                self._index[key][found] = name
+
+    def around(self, name: str, objects: Iterable[Raw], namespace: str = "default") -> list[dict[str, Any]]:
+        """The other targets' objects that bear on these, which are a version of the target `name`."""
+        related = self._related(name, list(kube_objects(shared_objects(objects, namespace))))
+        ordered = sorted((found for found in related if related[found]), key=lambda f: (related[f], f.title))
+        return [found.raw for found in ordered]
+
+    def touching(self, name: str) -> set[str]:
+        """The targets whose permissions may depend on what `name` shares, and those on which its own do."""
+        own = self._objects.get(name, [])
+        related = self._related(name, own)
+        bindings = filter(is_binding, (*own, *related))
+        keys: list[_Key] = [("account", holder) for binding in bindings for holder in subjects_of(binding)]
+        for policy in filter(is_network_policy, own):
+            keys.append(("pod", policy.namespace, *_telling_label(policy["spec"]["podSelector"])))
+        return {owner for owner in (related | self._find(name, keys)).values() if owner}
+
+    def _related(self, name: str, own: Sequence[KubeObject]) -> _Found:
+        roles = list(filter(is_role, own))
+        aggregators = self._closure(name, roles, _keys_of_aggregators)
+        of_our_roles = self._find(name, (("binds", role.title) for role in (*roles, *aggregators)))
+        holders = {key[1] for found in own for key in _keys(found) if key[0] == "account"}
+        of_our_accounts = self._find(name, (("subject", holder) for holder in holders))
+        contents = self._closure(name, [*own, *of_our_accounts], _keys_of_contents)
+        pods = [found for found in own if found.kind == "Pod"]
+        policies = self._find(
+            name, (("policy", pod.namespace, *label) for pod in pods for label in _labels(pod))
+        )
+        return aggregators | of_our_roles | of_our_accounts | contents | policies
+
+    def _find(self, name: str, keys: Iterable[_Key]) -> _Found:
+        entries = (self._index.get(key, {}) for key in set(keys))
+        return {found: owner for entry in entries for found, owner in entry.items() if owner != name}
+
+    def _closure(
+        self, name: str, start: list[KubeObject], step: Callable[[KubeObject], Iterator[_Key]]
+    ) -> _Found:
+        reached: _Found = {}
+        tried: set[_Key] = set()
+        while keys := {key for found in start for key in step(found)} - tried:
+            tried |= keys
+            latest = self._find(name, keys)
+            reached, start = reached | latest, list(latest)
+        return reached
+
+
+def _keys(found: KubeObject) -> Iterator[_Key]:
+    if is_role(found):
+        yield "role", found.title
+        if found.kind == "ClusterRole":
+            yield from (("labelled", *label) for label in _labels(found))
+        yield from (("selects", *_telling_label(selector)) for selector in selectors_of(found))
+    elif is_binding(found):
+        yield "binds", bound_role(found)
+        yield from (("subject", holder) for holder in subjects_of(found))
+    elif is_network_policy(found):
+        yield "policy", found.namespace, *_telling_label(found["spec"]["podSelector"])
+    elif found.kind == "ServiceAccount":
+        yield from (("account", holder) for holder in wider_holders(found.title))
+    elif found.kind == "Pod":
+        yield from (("pod", found.namespace, *label) for label in _labels(found))
+
+
+def _keys_of_aggregators(role: KubeObject) -> Iterator[_Key]:
+    if role.kind == "ClusterRole":
+        yield from (("selects", *label) for label in _labels(role))
+
+
+def _keys_of_contents(found: KubeObject) -> Iterator[_Key]:
+    if is_binding(found):
+        yield "role", bound_role(found)
+    yield from (("labelled", *_telling_label(selector)) for selector in selectors_of(found))
+
+
+def _labels(found: KubeObject) -> list[_Key]:
+    """Each label, and the empty key under which selectors that require none are filed."""
+    return [(), *found.labels.items()]
+
+
+def _telling_label(selector: Fields) -> _Key:
+    """One label that the selector requires, preferably one that few objects have."""
+    required = {k: v for k, v in selector["matchLabels"].text_map().items() if k not in VERSION_LABELS}
+    return next(
+        ((key, required[key]) for key in (*_TELLING_LABELS, *sorted(required)) if key in required), ()
+    )
