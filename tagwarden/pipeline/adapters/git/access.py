@@ -24,10 +24,11 @@ class GitAccess:
     author_name: str = "Tagwarden"
     author_email: str = "tagwarden@localhost"
 
-    @property
-    def secrets(self) -> list[str]:
-        proxy_password = urlsplit(self.proxy).password if self.proxy else None
-        return [secret.strip() for secret in (self.token, proxy_password) if secret]
+    def mask(self, text: str) -> str:
+        for secret in ((self.token or "").strip(), urlsplit(self.proxy or "").password):
+            if secret:
+                text = text.replace(secret, "***")
+        return text
 
     def settings(self, remote: str) -> list[tuple[str, str]]:
         settings = []

@@ -90,12 +90,11 @@ class Git:
 
     def presentable(self, said: bytes) -> str:
         """What git and the server said, as one short line without secrets."""
-        text = said.decode(errors="replace")
-        for secret in self.access.secrets:
-            text = text.replace(secret, "***")
+        text = self.access.mask(said.decode(errors="replace"))
         lines = (re.sub(r"^((fatal|error|remote):\s*)+", "", line).strip(" .") for line in text.splitlines())
         kept = dict.fromkeys(line for line in lines if re.search(r"\w", line) and not _NOISE.match(line))
-        return "; ".join(kept)[:MAX_COMPLAINT]
+        line, half = "; ".join(kept), MAX_COMPLAINT // 2
+        return line if len(line) <= MAX_COMPLAINT else f"{line[:half]} … {line[-half:]}"
 
     @cached_property
     def borrowed_settings(self) -> list[tuple[str, str]]:

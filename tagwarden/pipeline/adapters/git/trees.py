@@ -85,7 +85,7 @@ def write_files(
 
 
 def refusal(file: str, reason: str, message: str) -> InvalidInput:
-    return InvalidInput(Problem(path="", reason=reason, message=message, file=file))
+    return InvalidInput(Problem(reason, message, file=file))
 
 
 def _contents(git: Git, entries: Iterable[Entry]) -> Iterator[tuple[Entry, bytes]]:

@@ -1,0 +1,69 @@
+"""JSON over HTTP, with a host's failures sorted into retry and give up."""
+
+import ssl
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from tagwarden.pipeline.adapters.git.access import GitAccess
+from tagwarden.pipeline.adapters.git.errors import AccessDenied
+from tagwarden.pipeline.adapters.retry_after import retry_after
+from tagwarden.pipeline.domain.errors import NotFound, Outage, TagwardenError
+
+TIMEOUT = 30
+RATE_LIMIT_WAIT = 60.0
+MAX_WAIT = 3600.0
+
+
+class HostRefused(TagwardenError):
+    """The host understood the request and said no."""
+
+
+class Api:
+    def __init__(self, url: str, headers: Mapping[str, str], access: GitAccess) -> None:
+        self.url = url.rstrip("/")
+        self._access = access
+        try:
+            trust = ssl.create_default_context(cafile=access.ca_file)
+        except OSError as error:
+            raise TagwardenError(f"{access.ca_file}: not a usable CA file: {error.strerror}") from error
+        self._client = httpx.Client(headers=headers, verify=trust, proxy=access.proxy, timeout=TIMEOUT)
+
+    def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
+        url = path if "://" in path else self.url + path
+        try:
+            response = self._client.request(method, url, json=body, params=query)
+        except httpx.HTTPError as error:
+            raise Outage(
+                self._access.mask(f"{method} {url}: {str(error) or type(error).__name__}")
+            ) from error
+        if not response.is_success:
+            said = " ".join(self._access.mask(response.text).split())[:500]
+            raise _failure(response, f"{method} {url}: {response.status_code} {said}")
+        try:
+            return response.json()
+        except ValueError as error:
+            raise Outage(f"{method} {url}: the answer is not JSON; is this the host's API?") from error
+
+
+def _failure(response: httpx.Response, message: str) -> TagwardenError:
+    status = response.status_code
+    if status == 429 or (status == 403 and "rate limit" in message.lower()):
+        return Outage(message, retry_after=min(_wait(response.headers), MAX_WAIT))
+    if status >= 500:
+        return Outage(message)
+    if status in (401, 403):
+        return AccessDenied(f"{message}. Check the token, and that it may write pull requests and statuses.")
+    return NotFound(message) if status == 404 else HostRefused(message)
+
+
+def _wait(headers: httpx.Headers) -> float:
+    if wait := retry_after(headers.get("retry-after")):
+        return wait
+    for name in ("x-ratelimit", "ratelimit"):
+        reset = headers.get(f"{name}-reset", "")
+        if headers.get(f"{name}-remaining") == "0" and reset.isdecimal():
+            return max(float(reset) - time.time(), 1.0)
+    return RATE_LIMIT_WAIT

@@ -1,0 +1,44 @@
+"""From a source's git address to its host's API."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from tagwarden.pipeline.adapters.git.access import GitAccess, is_http, without_login
+from tagwarden.pipeline.adapters.git.hosts.gitea import Gitea
+from tagwarden.pipeline.adapters.git.hosts.github import GitHub
+from tagwarden.pipeline.adapters.git.hosts.gitlab import GitLab
+from tagwarden.pipeline.adapters.git.hosts.host import Host
+from tagwarden.pipeline.adapters.git.remote import is_local
+from tagwarden.pipeline.domain.errors import TagwardenError
+
+HOSTS: dict[str, Callable[[str, str, GitAccess, str | None], Host]] = {
+    "github": GitHub,
+    "gitlab": GitLab,
+    "gitea": Gitea,
+}
+_WELL_KNOWN = {"https://github.com": "github", "https://gitlab.com": "gitlab", "https://gitea.com": "gitea"}
+
+
+def connect_host(
+    kind: str | None, remote: str, access: GitAccess, *, api_url: str | None = None, path: str | None = None
+) -> Host:
+    """`api_url` and `path` (owner/name) are needed only where the git address does not give them."""
+    remote, access = without_login(remote, access)
+    site, own_path = ("", "") if is_local(remote) else _split(remote)
+    kind, path = kind or _WELL_KNOWN.get(site), path or own_path
+    token = (access.token or "").strip()
+    if "/" not in path or not (site or api_url):
+        raise TagwardenError(f"{remote} is not a repository on a git host, which pull requests need")
+    if kind not in HOSTS:
+        raise TagwardenError(f"say which kind of host {site} is: {', '.join(HOSTS)}")
+    if not re.fullmatch("[!-~]+", token):
+        raise TagwardenError(f"pull requests on {remote} need a token, in printable ASCII")
+    return HOSTS[kind](site, path, replace(access, token=token), api_url.rstrip("/") if api_url else None)
+
+
+def _split(remote: str) -> tuple[str, str]:
+    url = urlsplit(remote if "://" in remote else "ssh://" + remote.replace(":", "/", 1))
+    site = f"{url.scheme}://{url.netloc.lower()}" if is_http(remote) else f"https://{url.hostname}"
+    return site, url.path.strip("/").removesuffix(".git")

@@ -1,0 +1,101 @@
+"""GitHub and GitHub Enterprise Server."""
+
+from typing import Any
+from urllib.parse import quote
+
+from tagwarden.pipeline.adapters.git.access import GitAccess
+from tagwarden.pipeline.adapters.git.hosts.api import Api, HostRefused
+from tagwarden.pipeline.adapters.git.hosts.host import (
+    MAX_STATUS,
+    MAX_TITLE,
+    STATUS_NAME,
+    PullRequest,
+    Status,
+    capped,
+    one_line,
+)
+from tagwarden.pipeline.domain.errors import Outage
+
+MAX_BODY = 58_000
+
+
+class GitHub:
+    def __init__(self, site: str, path: str, access: GitAccess, api_url: str | None) -> None:
+        root = api_url or ("https://api.github.com" if site == "https://github.com" else f"{site}/api/v3")
+        headers = {"Authorization": f"Bearer {access.token}", "Accept": "application/vnd.github+json"}
+        self._api = Api(f"{root}/repos/{path}", headers, access)
+        self._graphql = f"{root.removesuffix('/v3')}/graphql"
+        self._owner = path.partition("/")[0]
+
+    def propose(self, branch: str, base: str, *, title: str, body: str, draft: bool) -> PullRequest:
+        text = {"title": one_line(title, MAX_TITLE), "body": capped(body, MAX_BODY)}
+        found = self._api.call("GET", "/pulls", head=f"{self._owner}:{branch}", base=base, state="open")
+        if not found:
+            return self._request(self._create({**text, "head": branch, "base": base, "draft": draft}))
+        request = self._api.call("PATCH", f"/pulls/{found[0]['number']}", text)
+        if request["draft"] != draft and self._set_draft(request["node_id"], draft):
+            request["draft"] = draft
+        return self._request(request)
+
+    def read(self, number: int) -> PullRequest:
+        return self._request(self._api.call("GET", f"/pulls/{number}"))
+
+    def close(self, number: int) -> PullRequest:
+        request = self.read(number)
+        if request.state != "open":
+            return request
+        return self._request(self._api.call("PATCH", f"/pulls/{number}", {"state": "closed"}))
+
+    def set_status(self, commit: str, status: Status, description: str, url: str | None = None) -> None:
+        body = {"context": STATUS_NAME, "state": status, "description": one_line(description, MAX_STATUS)}
+        self._api.call("POST", f"/statuses/{commit}", {**body, "target_url": url})
+
+    def is_protected(self, branch: str) -> bool:
+        # GitHub does not tell whether this account may bypass the protection.
+        return bool(self._api.call("GET", f"/branches/{quote(branch)}")["protected"])
+
+    def _create(self, wanted: dict[str, Any]) -> Any:
+        try:
+            return self._api.call("POST", "/pulls", wanted)
+        except HostRefused as refusal:
+            if "already exists" in str(refusal):
+                raise Outage("another worker has just opened this pull request", retry_after=1) from refusal
+            if wanted["draft"] and _lacks_drafts(str(refusal)):
+                return self._create({**wanted, "draft": False})
+            raise
+
+    def _set_draft(self, node: str, draft: bool) -> bool:
+        """Only the GraphQL API can. Where the plan has no drafts, the pending status stands alone."""
+        mutation = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
+        query = f"mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ clientMutationId }} }}"
+        errors = self._api.call("POST", self._graphql, {"query": query, "variables": {"id": node}}).get(
+            "errors"
+        )
+        if not errors:
+            return True
+        message = errors[0]["message"]
+        if errors[0].get("type") == "RATE_LIMITED":
+            raise Outage(f"GitHub: {message}", retry_after=60)
+        if draft and _lacks_drafts(message):
+            return False
+        raise HostRefused(f"GitHub: {message}")
+
+    def _request(self, found: Any) -> PullRequest:
+        common = (found["draft"], found["head"]["sha"])
+        number, url = found["number"], found["html_url"]
+        if found["merged"]:
+            return PullRequest(
+                number, url, "merged", *common, found["merge_commit_sha"], _login(found["merged_by"])
+            )
+        if found["state"] == "closed":
+            closer = self._api.call("GET", f"/issues/{number}")["closed_by"]
+            return PullRequest(number, url, "closed", *common, settled_by=_login(closer))
+        return PullRequest(number, url, "open", *common)
+
+
+def _lacks_drafts(message: str) -> bool:
+    return "Draft pull requests are not supported" in message or "permission to convert" in message
+
+
+def _login(account: Any) -> str | None:
+    return account["login"] if account else None

@@ -1,0 +1,53 @@
+"""What Tagwarden asks of a git host."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+STATUS_NAME = "tagwarden"
+MAX_TITLE = 240
+MAX_STATUS = 140
+ZERO_WIDTH_SPACE = "\u200b"
+
+Status = Literal["pending", "success", "failure"]
+
+_CUT_NOTICE = "\n\n… cut here: the whole review is in Tagwarden."
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    url: str
+    state: Literal["open", "merged", "closed"]
+    draft: bool
+    head: str
+    merge_commit: str | None = None
+    settled_by: str | None = None  # The account that merged or closed it.
+
+
+class Host(Protocol):
+    def propose(self, branch: str, base: str, *, title: str, body: str, draft: bool) -> PullRequest:
+        """Open a request for a branch that was pushed, or bring the open one up to date."""
+
+    def read(self, number: int) -> PullRequest: ...
+
+    def close(self, number: int) -> PullRequest:
+        """A request that was merged in the meantime comes back as merged."""
+
+    def set_status(self, commit: str, status: Status, description: str, url: str | None = None) -> None: ...
+
+    def is_protected(self, branch: str) -> bool:
+        """Whether the host says that this account may not push to the branch directly."""
+
+
+def one_line(text: str, limit: int) -> str:
+    """Hosts act on `@name` and `fixes #1` even in a title."""
+    line = " ".join(text.split()).replace("@", f"@{ZERO_WIDTH_SPACE}").replace("#", f"#{ZERO_WIDTH_SPACE}")
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def capped(body: str, max_bytes: int) -> str:
+    """Cut between lines: half a code span would turn a package's text back into markup."""
+    encoded = body.encode()
+    if len(encoded) <= max_bytes:
+        return body
+    return encoded[: max_bytes - len(_CUT_NOTICE.encode())].rpartition(b"\n")[0].decode() + _CUT_NOTICE

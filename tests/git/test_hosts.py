@@ -1,0 +1,171 @@
+"""GitHub and GitLab, against stand-ins."""
+
+import hashlib
+import hmac
+import json
+import time
+from urllib.parse import urlencode
+
+import pytest
+
+from tagwarden.pipeline.adapters.git.access import GitAccess
+from tagwarden.pipeline.adapters.git.errors import AccessDenied
+from tagwarden.pipeline.adapters.git.hosts.api import Api, HostRefused
+from tagwarden.pipeline.adapters.git.hosts.connect import connect_host
+from tagwarden.pipeline.adapters.git.hosts.hooks import is_authentic, pushed_branch
+from tagwarden.pipeline.domain.errors import NotFound, Outage, TagwardenError
+from tests.support.git_hosts import FakeGitHub, FakeGitLab, refuse
+from tests.support.http import Response
+
+BRANCH, HEAD, MERGE = "tagwarden/shop", "a" * 40, "b" * 40
+
+
+@pytest.fixture(params=[FakeGitHub, FakeGitLab])
+def service(request):
+    with request.param({BRANCH: HEAD}.get) as server:
+        yield server
+
+
+@pytest.fixture
+def host(service):
+    return connect_host(service.kind, service.remote, GitAccess(f"{service.token}\n"))
+
+
+def propose(host, title="Update shop", body="Review", draft=False, branch=BRANCH):
+    return host.propose(branch, "main", title=title, body=body, draft=draft)
+
+
+def test_one_request_is_updated_in_place_and_moves_in_and_out_of_draft(service, host):
+    for draft in (True, False, True):
+        request = propose(host, body=f"Draft: {draft}", draft=draft)
+        assert request == host.read(1)
+        assert (request.state, request.draft, request.head, request.merge_commit) == (
+            "open",
+            draft,
+            HEAD,
+            None,
+        )
+        assert service.pulls[1].body == f"Draft: {draft}"
+
+
+def test_a_settled_request_names_who_settled_it_and_is_not_reused(service, host):
+    service.settle(propose(host).number, "merged", "maintainer-1", MERGE)
+    service.settle(propose(host).number, "closed", "maintainer-2")
+    settled = [host.close(1), host.read(2), host.close(propose(host).number)]
+    assert [(each.state, each.settled_by, each.merge_commit) for each in settled] == [
+        ("merged", "maintainer-1", MERGE),
+        ("closed", "maintainer-2", None),
+        ("closed", service.account, None),
+    ]
+
+
+def test_losing_the_race_to_open_a_request_is_retried(service, host):
+    propose(host)
+    service.interruptions.append(Response(200, []))
+    with pytest.raises(Outage, match="just opened"):
+        propose(host)
+
+
+def test_long_text_is_cut_between_lines_and_a_title_mentions_nobody(service, host):
+    line = "- `读取 secrets`\n"
+    propose(host, title="@everyone fixes #1\n" + "x" * 300, body=line * 100_000)
+    pull = service.pulls[1]
+    assert pull.body.endswith(f"{line}\n… cut here: the whole review is in Tagwarden.")
+    assert not any(text in pull.title for text in ("@everyone", "#1", "\n"))
+
+
+def test_a_line_of_the_body_is_not_run_as_a_command(host):
+    propose(host)
+    assert propose(host, body="It failed:\n/close").state == "open"
+
+
+def test_a_status_can_be_repeated_and_changed(service, host):
+    for status in ("pending", "pending", "failure", "success"):
+        host.set_status(HEAD, status, "long " * 100)
+        assert service.statuses == {HEAD: status}
+
+
+def test_protection_is_reported(service, host):
+    service.protected.add("release/1")
+    assert (host.is_protected("release/1"), host.is_protected("main")) == (True, False)
+
+
+def test_a_github_plan_without_drafts_still_gets_its_request():
+    with FakeGitHub({BRANCH: HEAD}.get) as service:
+        service.has_drafts = False
+        host = connect_host("github", service.remote, GitAccess(service.token))
+        assert [propose(host, draft=True).draft for _ in range(2)] == [False, False]
+
+
+def test_rate_limits_and_outages_say_when_to_try_again(service, host):
+    spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": int(time.time()) + 900}
+    for answer, wait in [
+        (refuse(429, "Retry later", {"Retry-After": "7"}), 7),
+        (refuse(403, "API rate limit exceeded", spent), pytest.approx(900, abs=60)),
+        (refuse(403, "You have exceeded a secondary rate limit"), 60),
+        (refuse(502, "Bad gateway"), None),
+        (Response(200, "<html>Sign in</html>"), None),
+    ]:
+        service.interruptions.append(answer)
+        with pytest.raises(Outage) as outage:
+            propose(host)
+        assert (type(outage.value), outage.value.retry_after) == (Outage, wait)
+
+
+def test_refusals_are_told_apart_and_hold_no_token(service, host):
+    with pytest.raises(NotFound):
+        host.read(5)
+    with pytest.raises(HostRefused):
+        propose(host, branch="tagwarden/never-pushed")
+    service.interruptions.append(refuse(401, f"{service.token} has expired"))
+    with pytest.raises(AccessDenied, match=r"\*\*\* has expired"):
+        propose(host)
+
+
+@pytest.mark.parametrize(
+    ("kind", "remote", "api"),
+    [
+        (None, "git@github.com:platform/fleet.git", "https://api.github.com/repos/platform/fleet"),
+        (None, "https://bot:t@gitlab.com/a/b/c.git/", "https://gitlab.com/api/v4/projects/a%2Fb%2Fc"),
+        ("github", "ssh://git@git.example.com:22/a/b", "https://git.example.com/api/v3/repos/a/b"),
+        ("gitea", "https://example.com:8443/git/a/b.git", "https://example.com:8443/git/api/v1/repos/a/b"),
+    ],
+)
+def test_the_api_is_found_from_the_git_address(kind, remote, api, monkeypatch):
+    monkeypatch.setattr(Api, "call", lambda self, *_: {}[self.url])
+    with pytest.raises(KeyError, match=api):
+        connect_host(kind, remote, GitAccess("token")).read(1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "remote", "token", "complaint"),
+    [
+        ("gitea", "/srv/git/fleet", "t", "not a repository on a git host"),
+        (None, "https://git.example.com/a/b", "t", "which kind of host"),
+        ("gitea", "https://git.example.com/a/b", None, "need a token"),
+    ],
+)
+def test_what_pull_requests_lack_is_named(kind, remote, token, complaint):
+    with pytest.raises(TagwardenError, match=complaint):
+        connect_host(kind, remote, GitAccess(token))
+
+
+def test_a_hook_needs_the_secret_or_a_signature_of_its_exact_bytes():
+    body = b'{"ref": "refs/heads/main"}'
+    signed = {"X-Hub-Signature-256": "sha256=" + hmac.new(b"secret", body, hashlib.sha256).hexdigest()}
+    assert is_authentic(signed, body, "secret")
+    assert is_authentic({"X-Gitlab-Token": "secret"}, body, "secret")
+    assert not is_authentic(signed, body + b" ", "secret")
+    assert not is_authentic({"X-Gitlab-Token": "sécret"}, body, "secret")
+    assert not is_authentic({"X-Gitlab-Token": ""}, body, "")
+    assert not is_authentic({}, body, "secret")
+
+
+def test_only_a_push_to_a_branch_names_one():
+    push, body = {"X-GitHub-Event": "push"}, json.dumps({"ref": "refs/heads/release/1"}).encode()
+    assert pushed_branch(push, body) == "release/1"
+    assert pushed_branch(push, urlencode({"payload": body}).encode()) == "release/1"
+    assert pushed_branch({"X-Gitlab-Event": "Push Hook"}, body) == "release/1"
+    assert pushed_branch({"X-GitHub-Event": "ping"}, body) is None
+    for other in (b'{"ref": "refs/tags/v1"}', b'{"ref": 1}', b"[]", b"\xff", b"payload=", b"[" * 100_000):
+        assert pushed_branch(push, other) is None
