@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tagwarden.pipeline.adapters.programs.locate import search_path
 from tagwarden.pipeline.adapters.programs.nats import NatsServer
 from tagwarden.pipeline.adapters.programs.registry import RegistryServer
 from tests.support.http import LocalServer
@@ -12,6 +13,11 @@ from tests.support.programs import require
 
 REGISTRY_LOGIN = ("publisher", "registry-password")
 REGISTRY_HTPASSWD = "publisher:$2b$04$UjqgZVXlLSWMrZ/0LfVITOru6P8Ego0kl5hbnkNnsC3Hy8jaO/7OK\n"
+
+
+def pytest_configure():
+    # Programs that tests start by name, or under another HOME, are found too.
+    os.environ["PATH"] = search_path()
 
 
 @pytest.hookimpl(wrapper=True)

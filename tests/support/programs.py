@@ -6,17 +6,14 @@ import subprocess
 
 import pytest
 
-from tagwarden.pipeline.adapters.programs.locate import find_program
+from tagwarden.pipeline.adapters.programs.locate import locate
 from tagwarden.pipeline.adapters.programs.server import Server
-from tagwarden.pipeline.domain.errors import TagwardenError
 
 
 def require(*names):
     """Skip the test unless these programs are installed."""
     for name in names:
-        try:
-            find_program(name)
-        except TagwardenError:
+        if not locate(name):
             pytest.skip(f"{name} is not installed; `make test` installs it")
 
 
