@@ -1,9 +1,11 @@
 """Functions, and the choice among those of one name by the types of their arguments."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tagwarden.pipeline.cel.errors import CelError
 from tagwarden.pipeline.cel.values import no_overload
 from tagwarden.pipeline.cel.work import Code, Frame, spend, weight
 
@@ -45,3 +47,22 @@ def dispatch(name: str, overloads: Sequence[Overload], arguments: Sequence[Code]
         return overload.run(*values)
 
     return call
+
+
+def succeeds(parse: Run) -> Callable[..., bool]:
+    def test(*arguments: Any) -> bool:
+        try:
+            parse(*arguments)
+        except CelError:
+            return False
+        return True
+
+    return test
+
+
+def comparisons(kind: type) -> list[Overload]:
+    return [
+        Overload(".isLessThan", (kind, kind), operator.lt),
+        Overload(".isGreaterThan", (kind, kind), operator.gt),
+        Overload(".compareTo", (kind, kind), lambda left, right: (left > right) - (left < right)),
+    ]
