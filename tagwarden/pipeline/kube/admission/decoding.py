@@ -1,0 +1,84 @@
+"""What the server makes of a request before it validates: a pruned and defaulted copy."""
+
+import math
+from typing import Any
+
+from tagwarden.pipeline.cel.values import MAX_INT, MIN_INT
+from tagwarden.pipeline.kube.admission.metadata import Undecodable, decode_metadata
+from tagwarden.pipeline.kube.admission.schema import Schema
+from tagwarden.pipeline.kube.admission.violations import Path, Reason, Violation, field_of, show
+
+_RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
+
+
+def decode(schema: Schema, source: Any) -> tuple[dict[str, Any], list[Violation]]:
+    """The copy, and the unknown fields that it lacks. Raises Undecodable."""
+    value = as_json(source, ())
+    unknown: list[Path] = []
+    _prune(schema, value, (), unknown, keep=False)
+    fill_defaults(schema, value)
+    return value, [
+        Violation(path, Reason.UNKNOWN_FIELD, f'unknown field "{field_of(path)}"') for path in unknown
+    ]
+
+
+def as_json(value: Any, path: Path) -> Any:
+    """A copy as a client would send it: YAML has keys and values that JSON lacks."""
+    kind = type(value)
+    if kind is str or kind is bool or value is None:
+        return value
+    if isinstance(value, dict):
+        return {
+            key if isinstance(key, str) else show(key): item
+            if type(item) is str
+            else as_json(item, (*path, key))
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [as_json(item, (*path, at)) for at, item in enumerate(value)]
+    if kind is int and abs(value) < 10**308:
+        return value if MIN_INT <= value <= MAX_INT else float(value)
+    if kind is float and math.isfinite(value):
+        return value
+    raise Undecodable(path, "cannot be written as JSON")
+
+
+def _prune(schema: Schema | None, value: Any, path: Path, unknown: list[Path], *, keep: bool) -> None:
+    keep = keep or (schema is not None and schema.preserves_unknown)
+    if type(value) is list:
+        for at, item in enumerate(value):
+            _prune(schema and schema.items, item, (*path, at), unknown, keep=keep)
+    elif type(value) is dict:
+        for name, item in list(value.items()):
+            if schema and schema.is_resource and name in _RESOURCE_FIELDS:
+                _decode_resource_field(value, name, (*path, name), unknown)
+            elif schema and (name in schema.properties or schema.is_map):
+                if type(item) is not str:
+                    child = schema.properties.get(name, schema.values)
+                    _prune(child, item, (*path, name), unknown, keep=False)
+            elif not keep:
+                unknown.append((*path, name))
+                del value[name]
+
+
+def _decode_resource_field(resource: dict[str, Any], name: str, path: Path, unknown: list[Path]) -> None:
+    if name == "metadata":
+        resource[name] = decode_metadata(resource[name], path, unknown)
+    elif type(resource[name]) is not str:
+        raise Undecodable(path, "must be a string")
+
+
+def fill_defaults(schema: Schema, value: Any) -> None:
+    """Defaults go in from the top down. A null that is not allowed counts as absent, except in a list."""
+    if type(value) is dict:
+        for name, child in schema.defaults.items():
+            if name not in value:
+                value[name] = as_json(child.default, ())
+    for step, item, child in list(schema.children(value)):
+        if item is None and not child.nullable:
+            if child.default is not None:
+                item = value[step] = as_json(child.default, ())
+            elif type(value) is dict:
+                del value[step]
+        if type(item) is dict or type(item) is list:
+            fill_defaults(child, item)
