@@ -13,11 +13,6 @@ LAYER = Blob("application/vnd.example.content.v1", b"content" * 30_000, {"role":
 INDEX = "application/vnd.oci.image.index.v1+json"
 
 
-@pytest.fixture(autouse=True)
-def no_docker_login(tmp_path, monkeypatch):
-    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
-
-
 @pytest.fixture
 def repository(registry):
     return f"{registry.host}/client/{uuid.uuid4().hex}"

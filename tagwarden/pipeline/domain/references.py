@@ -47,7 +47,7 @@ def parse_reference(text: str) -> Reference:
         raise _invalid(text, "a tag is up to 128 letters, digits, '_', '.' and '-'")
     if at and not is_digest(digest):
         raise _invalid(text, "a digest is 'sha256:' and 64 hex digits")
-    return Reference(_qualified(repository.removesuffix("/"), text), tag or None, digest or None)
+    return Reference(_qualified(repository, text), tag or None, digest or None)
 
 
 def normalise_repository(text: str) -> str:
@@ -103,7 +103,11 @@ def is_loopback(host: str) -> bool:
 
 def _qualified(name: str, text: str) -> str:
     first, _, rest = name.partition("/")
-    host, path = (normalise_host(first), rest.lower()) if names_host(name) else (DOCKER_HUB, name.lower())
+    host, path = (
+        (normalise_host(first), rest.lower().removesuffix("/"))
+        if names_host(name)
+        else (DOCKER_HUB, name.lower())
+    )
     if not is_host(host):
         raise _invalid(text, "the host is not a name or address with an optional port")
     if not is_path(path):

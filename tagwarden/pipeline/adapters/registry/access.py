@@ -43,7 +43,7 @@ def find_login(access: RegistryAccess) -> Login | None:
         return Login(access.username or "", access.password)
     file = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker") / "config.json"
     try:
-        return _docker_login(json.loads(file.read_bytes().strip() or b"{}"), normalise_host(access.host))
+        return _docker_login(json.loads(file.read_bytes() or b"{}"), normalise_host(access.host))
     except FileNotFoundError:
         return None
     except OSError as error:

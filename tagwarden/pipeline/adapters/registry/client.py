@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from tagwarden.pipeline.adapters.registry.artifacts import Blob, Manifest
 from tagwarden.pipeline.adapters.registry.authentication import Authenticator
 from tagwarden.pipeline.adapters.registry.repository import MAX_MANIFEST, RepositoryClient
 from tagwarden.pipeline.adapters.registry.transport import Transport
-from tagwarden.pipeline.domain.errors import InvalidInput, Outage
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.references import (
     is_attachment,
@@ -28,6 +29,7 @@ __all__ = ["Blob", "Manifest", "Registries", "RegistryAccess"]
 MAX_BLOB = 100 << 20
 MAX_IMAGE_CONFIG = 8 << 20
 MAX_PLATFORMS = 32
+MAX_REFERRERS = 200
 KEPT_REPOSITORIES = 4096
 
 
@@ -107,6 +109,18 @@ class Registries:
             platform = _platform(item.get("platform")) or own
             found[f"{platform}@{item['digest']}" if platform in found else platform] = labels
         return found
+
+    def referrers(self, repository: str, digest: str) -> list[Manifest]:
+        """The manifests attached to `digest`, such as signatures. Deleted and damaged ones are left out."""
+        items = list(self._client(repository).list_referrers(_digest_in(repository, {"digest": digest})))
+        if len(items) > MAX_REFERRERS:
+            message = f"has more than {MAX_REFERRERS} attachments"
+            raise InvalidInput(Problem("too-large", message, file=f"{repository}@{digest}"))
+        manifests = []
+        for item in items:
+            with suppress(NotFound, InvalidInput):
+                manifests.append(self.manifest(repository, _digest_in(repository, item)))
+        return manifests
 
     def push(
         self,

@@ -17,7 +17,13 @@ import requests
 from oras.container import Container
 from oras.provider import Registry
 
-from tagwarden.pipeline.adapters.registry.artifacts import MANIFEST_TYPES, Blob, digest_of
+from tagwarden.pipeline.adapters.registry.artifacts import (
+    MANIFEST,
+    MANIFEST_TYPES,
+    Blob,
+    digest_of,
+    parse_object,
+)
 from tagwarden.pipeline.adapters.registry.authentication import Authenticator
 from tagwarden.pipeline.adapters.registry.transport import Transport
 from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, TagwardenError
@@ -27,6 +33,7 @@ MAX_MANIFEST = 4 << 20
 MAX_TAG_PAGE = 32 << 20
 MAX_TAGS = 200_000
 MAX_PAGES = 2_000
+MAX_REFERRER_PAGES = 20
 PAGE_SIZE = 1000  # The most that ECR accepts.
 
 
@@ -91,6 +98,23 @@ class RepositoryClient(Registry):  # type: ignore[misc]
             if query is None and new and len(page) == PAGE_SIZE:  # Nexus cuts a list off with no link.
                 query = urlencode({"n": PAGE_SIZE, "last": page[-1]})
 
+    def list_referrers(self, digest: str) -> Iterator[dict[str, Any]]:
+        """What is attached to `digest`, from the referrers API or else from its fallback tag."""
+        url = f"{self._transport.origin}/v2/{self._path}/referrers/{digest}"
+        query: str | None = ""
+        for _ in range(MAX_REFERRER_PAGES):
+            response = self.do_request(f"{url}?{query}")
+            if not query and response.status_code in (400, 404, 405, 406):
+                try:
+                    response = self.fetch_manifest(digest.replace(":", "-")[:71])
+                except NotFound:
+                    return
+            name = f"referrers of {self.name}@{digest}"
+            yield from parse_object(_found(response, name).content, MANIFEST, name).get("manifests") or []
+            if not (query := self._next_query(response, url)):
+                return
+        raise Outage(f"the referrers of {self.name}@{digest} go on for more than {MAX_REFERRER_PAGES} pages")
+
     def put_blob(self, blob: Blob) -> None:
         with TemporaryDirectory() as directory:
             file = Path(directory, "blob")
@@ -126,7 +150,7 @@ class RepositoryClient(Registry):  # type: ignore[misc]
         if not (link := response.links.get("next", {}).get("url")):
             return None
         if not self._transport.owns(urljoin(url, link)):
-            raise Outage(f"{self.name}'s tag list continues on another host, which is not followed")
+            raise Outage(f"a list from {self.name} continues on another host, which is not followed")
         return urlsplit(link).query
 
 

@@ -1,10 +1,10 @@
 """A webhook request, and the pushes that can be read from it."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
+from tagwarden.pipeline.adapters.payload import Payload
 from tagwarden.pipeline.domain import references
 
 GOOGLE_KEYS = "https://www.googleapis.com/oauth2/v3/certs"
@@ -19,7 +19,7 @@ class Delivery:
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers.items() if key.lower() == name.lower()), "")
 
-    def json(self) -> "Payload":
+    def json(self) -> Payload:
         return Payload.parse(self.body)
 
 
@@ -43,31 +43,6 @@ class Push:
     tag: str
     digest: str | None = None
     event_id: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Payload:
-    """JSON of any shape. What is missing or has the wrong type reads as empty."""
-
-    value: Any = None
-
-    @staticmethod
-    def parse(data: bytes) -> "Payload":
-        try:
-            return Payload(json.loads(data))
-        except (ValueError, RecursionError):
-            return Payload()
-
-    def __getitem__(self, key: str) -> "Payload":
-        return Payload(self.value.get(key) if isinstance(self.value, dict) else None)
-
-    @property
-    def text(self) -> str:
-        return self.value if isinstance(self.value, str) else ""
-
-    @property
-    def items(self) -> list["Payload"]:
-        return [Payload(item) for item in self.value] if isinstance(self.value, list) else []
 
 
 def tagged(host: str, path: str, tag: str, digest: str = "", event_id: str = "") -> list[Push]:

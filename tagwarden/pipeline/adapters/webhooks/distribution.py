@@ -1,6 +1,7 @@
 """CNCF Distribution, and GitLab's registry, which sends the same envelope."""
 
-from tagwarden.pipeline.adapters.webhooks.delivery import Delivery, Payload, Push, tagged
+from tagwarden.pipeline.adapters.payload import Payload
+from tagwarden.pipeline.adapters.webhooks.delivery import Delivery, Push, tagged
 
 
 def pushes(delivery: Delivery) -> list[Push]:

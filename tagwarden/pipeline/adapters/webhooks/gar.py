@@ -2,6 +2,7 @@
 
 import base64
 
+from tagwarden.pipeline.adapters.payload import Payload
 from tagwarden.pipeline.adapters.webhooks.delivery import (
     Delivery,
     HookAuth,

@@ -44,7 +44,7 @@ SENDERS = {
 
 
 def authentic(sender: str, delivery: Delivery, auth: HookAuth) -> bool:
-    """With no secret, nothing is authentic. Only `gar` may block, or raise Outage: it fetches Google's keys."""
+    """With no secret, nothing is authentic. Only `gar` may block or raise Outage: it fetches keys."""
     return SENDERS[sender].authentic(delivery, auth)
 
 

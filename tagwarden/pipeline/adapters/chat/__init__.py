@@ -1,0 +1,1 @@
+"""Chat and webhook destinations: one file for each service, behind `destination.Destination`."""

@@ -1,0 +1,73 @@
+"""Discord, Mattermost, Google Chat, email and the other services that Apprise has a URL for."""
+
+import logging
+import re
+
+import apprise
+from apprise.conversion import convert_between
+
+from tagwarden.pipeline.adapters.chat.blocking import Blocking
+from tagwarden.pipeline.adapters.chat.destination import CloudEvent, Refused, http_failure
+from tagwarden.pipeline.adapters.chat.message import MARKS, Line, Message, fitted
+from tagwarden.pipeline.adapters.chat.secrecy import urls_unlogged
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.plain_text import chat_text
+
+TIMEOUT = 60
+TITLE_MARKUP = 20
+
+# Apprise's records can hold a URL's tokens. They are read from the result instead.
+_log = logging.getLogger(apprise.LOGGER_NAME)
+_log.propagate = False
+_log.setLevel(logging.WARNING)
+
+
+class AppriseService(Blocking):
+    def __init__(self, url: str) -> None:
+        asset = apprise.AppriseAsset(
+            app_id="Tagwarden", app_desc="Tagwarden", image_url_mask="", image_url_logo=""
+        )
+        service = apprise.Apprise.instantiate(url, asset)
+        if service is None:
+            raise Refused("Apprise does not understand the destination's URL")
+        super().__init__()
+        service.overflow_mode = apprise.OverflowMode.TRUNCATE
+        self._service = service
+        self._apprise = apprise.Apprise(service, asset)
+
+    async def send(self, message: Message, event: CloudEvent) -> None:
+        message = fitted(message, self._fits)
+        await self._run(lambda: self._notify(message))
+
+    def _fits(self, message: Message) -> bool:
+        """Apprise escapes the text for the service before it applies the service's limit."""
+        text = f"{_title(message)}\n{_body(message)}"
+        escaped = convert_between("text", self._service.resolve_format("text"), text)
+        return len(escaped) + len("&amp;") * text.count("&") + TITLE_MARKUP <= int(self._service.body_maxlen)
+
+    def _notify(self, message: Message) -> None:
+        with urls_unlogged():
+            result = self._apprise.notify(
+                _body(message) or _title(message), _title(message), message.tone, "text", timeout=TIMEOUT
+            )
+        if result:
+            return
+        name = str(self._service.service_name)
+        # Apprise gives the HTTP status only in the words of its warning.
+        if status := re.search(r"error=([3-5]\d\d)\b", " ".join(entry.message for entry in result.logs())):
+            raise http_failure(name, int(status[1]))
+        raise Outage(f"{name} could not be reached, or did not take the message")
+
+
+def _title(message: Message) -> str:
+    return f"{MARKS[message.tone]} {chat_text(message.title)}"
+
+
+def _body(message: Message) -> str:
+    """No line starts with untrusted text, which could make it a list, a rule or a command."""
+    facts = [Line(f"{label}: {value}") for label, value in message.facts]
+    paragraphs = [
+        "\n".join(chat_text(str(line)) for line in group)
+        for group in (facts, message.listed(), [Line(message.footer)] if message.footer else [])
+    ]
+    return "\n\n".join(filter(None, (*paragraphs, message.link)))

@@ -1,0 +1,100 @@
+import email.policy
+import logging
+import re
+import socketserver
+import threading
+from contextlib import aclosing
+
+import pytest
+
+from tagwarden.pipeline.adapters.chat.apprise_services import AppriseService
+from tagwarden.pipeline.adapters.chat.destination import Refused
+from tagwarden.pipeline.domain.errors import Outage
+from tests.support.http import Response
+
+TOKEN = "urlsecret" * 7
+ACTIVE = re.compile(r"@\w|<[@!#a-z]|://|www\.e|\]\(|\*bold|_it_|`|~~|&#64|^# big", re.MULTILINE)
+# Each service's Apprise URL, the field that holds the text, and the most that it takes.
+SERVICES = {
+    "discord": (f"discord://123456789012345678/{TOKEN}", "content", 2000),
+    "google-chat": (f"gchat://space/key/{TOKEN}", "text", 4096),
+    "mattermost": (f"mmost://{{host}}/{TOKEN}", "text", 16_383),
+}
+
+
+@pytest.fixture(params=SERVICES)
+def shown(request, serve, event):
+    """Sends through the service's real Apprise plugin, and gives the text that arrived."""
+    url, field, limit = SERVICES[request.param]
+
+    async def shown(message, status=200):
+        server = serve(lambda received: Response(400 if len(received.json[field]) > limit else status, {}))
+        async with aclosing(AppriseService(url.format(host=server.host))) as destination:
+            destination._service.notify_url = server.url  # Discord and Google Chat have fixed addresses.
+            await destination.send(message, event)
+        [received] = server.requests
+        return received.json[field]
+
+    return shown
+
+
+async def test_the_review_and_a_working_link_arrive(shown, approval):
+    text = await shown(approval)
+    assert approval.title in text and "• Target: fleet/shop\n" in text
+    assert "• critical: may read Secrets in every namespace\n• low: may list Pods" in text
+    assert text.endswith(f"\n{approval.link}")
+
+
+async def test_a_packages_text_stays_text(shown, hostile):
+    text = await shown(hostile)
+    assert "everyone" in text
+    assert ACTIVE.findall(text) == []
+
+
+async def test_a_huge_message_keeps_its_count_and_its_link(shown, huge):
+    text = await shown(huge)
+    assert f"and {600 - text.count('item')} more" in text and text.endswith(huge.link)
+
+
+@pytest.mark.parametrize(("status", "error"), [(503, Outage), (404, Refused)])
+async def test_a_failure_is_retried_or_final_and_never_shows_the_url(shown, approval, caplog, status, error):
+    caplog.set_level(logging.DEBUG)
+    with pytest.raises(error, match=str(status)) as caught:
+        await shown(approval, status)
+    assert TOKEN not in caplog.text + str(caught.value)
+
+
+@pytest.mark.parametrize("shown", ["mattermost"], indirect=True)
+async def test_a_rate_limit_asks_for_a_pause(shown, approval):
+    with pytest.raises(Outage) as caught:
+        await shown(approval, 429)
+    assert caught.value.retry_after == 30
+
+
+def test_an_unknown_url_is_refused_without_being_repeated(caplog):
+    with pytest.raises(Refused) as caught:
+        AppriseService(f"nothing://{TOKEN}")
+    assert TOKEN not in caplog.text + str(caught.value)
+
+
+class Smtp(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            if line.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                data = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.mail = email.message_from_bytes(data, policy=email.policy.default)
+            self.wfile.write(b"250 ok\r\n")
+
+
+async def test_email_holds_no_markup_or_header_from_a_package(hostile, event):
+    with socketserver.TCPServer(("127.0.0.1", 0), Smtp) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"mailto://127.0.0.1:{server.server_address[1]}?from=tagwarden@example.com&to=ops@example.com"
+        async with aclosing(AppriseService(url)) as destination:
+            await destination.send(hostile, event)
+
+    body = server.mail.get_body().get_content().replace("<br/>", "\n")
+    assert "everyone" in body and "everyone" in server.mail["Subject"]
+    assert ACTIVE.findall(body + server.mail["Subject"]) == []

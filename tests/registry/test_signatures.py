@@ -1,0 +1,97 @@
+import uuid
+
+import httpx
+import pytest
+
+from tagwarden.pipeline.adapters.registry.client import Blob, Registries, RegistryAccess
+from tagwarden.pipeline.adapters.signatures import Signature, verify
+from tagwarden.pipeline.domain.errors import InvalidInput, Outage
+from tests.support.http import Response
+from tests.support.programs import require
+from tests.support.signing import attest, key_pair, sign
+
+each_style = pytest.mark.parametrize("style", ["bundle", "sig"])
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    require("cosign")
+    return [key_pair(tmp_path_factory.mktemp("key")) for _ in range(2)]
+
+
+def pushed(host, client=None, repository=None):
+    repository = repository or f"{host}/signed/{uuid.uuid4().hex}"
+    layer = Blob("application/vnd.example", uuid.uuid4().bytes)
+    return repository, (client or Registries()).push(
+        repository, ["1"], Blob("application/json", b"{}"), [layer]
+    )
+
+
+@each_style
+def test_a_signature_counts_once_it_arrives_and_only_for_its_key(registry, keys, style):
+    image, client = pushed(registry.host), Registries()
+    assert verify(*image, keys[0].public, client) is Signature.UNSIGNED
+    sign(*image, keys[0], style=style)
+    assert verify(*image, keys[0].public, client) is Signature.SIGNED
+    assert verify(*image, keys[1].public, client) is Signature.WRONG_KEY
+    assert client.tags(image[0]) == ["1"]
+
+
+@each_style
+def test_a_signature_copied_to_another_digest_does_not_count(registry, keys, style):
+    repository, signed = pushed(registry.host)
+    _, other = pushed(registry.host, repository=repository)
+    sign(repository, signed, keys[0], style=style)
+    url = f"http://{registry.host}/v2/{repository.split('/', 1)[1]}/manifests/"
+    old, new = (digest.replace(":", "-") + (".sig" if style == "sig" else "") for digest in (signed, other))
+    kind = f"application/vnd.oci.image.{'manifest' if style == 'sig' else 'index'}.v1+json"
+    stored = httpx.get(url + old, headers={"Accept": kind}).content
+    httpx.put(url + new, content=stored, headers={"Content-Type": kind}).raise_for_status()
+
+    assert verify(repository, other, keys[0].public, Registries()) is Signature.WRONG_KEY
+
+
+def test_an_attestation_is_not_a_signature_and_a_bundle_does_not_hide_an_older_one(registry, keys):
+    image = pushed(registry.host)
+    attest(*image, keys[0], {"result": "failed"})
+    assert verify(*image, keys[0].public, Registries()) is Signature.UNSIGNED
+    sign(*image, keys[1])
+    assert verify(*image, keys[0].public, Registries()) is Signature.WRONG_KEY
+    sign(*image, keys[0], style="sig")
+    assert verify(*image, keys[0].public, Registries()) is Signature.SIGNED
+
+
+@each_style
+def test_a_signature_that_cosign_cannot_download_is_an_outage(registry, keys, serve, style):
+    def without_blobs(request):
+        if "/blobs/" in request.path and request.headers["User-Agent"] != "tagwarden":
+            return Response(403)
+        answer = httpx.get(
+            f"http://{registry.host}{request.path}", headers={"Accept": request.headers["Accept"] or ""}
+        )
+        return Response(answer.status_code, answer.content, {"Content-Type": answer.headers["Content-Type"]})
+
+    repository, digest = pushed(registry.host)
+    sign(repository, digest, keys[0], style=style)
+    with pytest.raises(Outage, match="cosign could not read"):
+        verify(
+            repository.replace(registry.host, serve(without_blobs).host), digest, keys[0].public, Registries()
+        )
+
+
+def test_a_private_registry_and_a_key_saved_on_windows_work(private_registry, keys, tmp_path):
+    login = (private_registry.username, private_registry.password)
+    client = Registries([RegistryAccess(private_registry.host, *login)])
+    image = pushed(private_registry.host, client)
+    sign(*image, keys[0], login=login)
+    (tmp_path / "key.pub").write_text(keys[0].public.read_text(), "utf-8-sig", newline="\r\n")
+    assert verify(*image, tmp_path / "key.pub", client) is Signature.SIGNED
+
+
+def test_a_file_that_is_not_a_public_key_is_named(registry, keys, tmp_path):
+    image = pushed(registry.host)
+    sign(*image, keys[0])
+    (tmp_path / "cut.pub").write_text("-----BEGIN PUBLIC KEY-----\nAAAA\n-----END PUBLIC KEY-----\n")
+    for key in (keys[0].folder / "cosign.key", tmp_path / "cut.pub"):
+        with pytest.raises(InvalidInput, match=f"{key.name}: not a PEM public key"):
+            verify(*image, key, Registries())
