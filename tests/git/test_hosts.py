@@ -10,7 +10,7 @@ import pytest
 
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.errors import AccessDenied
-from tagwarden.pipeline.adapters.git.hosts.api import Api, HostRefused
+from tagwarden.pipeline.adapters.git.hosts.api import HostRefused
 from tagwarden.pipeline.adapters.git.hosts.connect import connect_host
 from tagwarden.pipeline.adapters.git.hosts.hooks import is_authentic, pushed_branch
 from tagwarden.pipeline.domain.errors import NotFound, Outage, TagwardenError
@@ -131,10 +131,8 @@ def test_refusals_are_told_apart_and_hold_no_token(service, host):
         ("gitea", "https://example.com:8443/git/a/b.git", "https://example.com:8443/git/api/v1/repos/a/b"),
     ],
 )
-def test_the_api_is_found_from_the_git_address(kind, remote, api, monkeypatch):
-    monkeypatch.setattr(Api, "call", lambda self, *_: {}[self.url])
-    with pytest.raises(KeyError, match=api):
-        connect_host(kind, remote, GitAccess("token")).read(1)
+def test_the_api_is_found_from_the_git_address(kind, remote, api):
+    assert connect_host(kind, remote, GitAccess("token"))._api.url == api
 
 
 @pytest.mark.parametrize(
@@ -148,6 +146,13 @@ def test_the_api_is_found_from_the_git_address(kind, remote, api, monkeypatch):
 def test_what_pull_requests_lack_is_named(kind, remote, token, complaint):
     with pytest.raises(TagwardenError, match=complaint):
         connect_host(kind, remote, GitAccess(token))
+
+
+def test_a_wrong_ca_file_or_proxy_is_named(tmp_path, service):
+    with pytest.raises(TagwardenError, match=r"absent\.pem: not a usable CA file"):
+        connect_host(service.kind, service.remote, GitAccess("t", ca_file=tmp_path / "absent.pem"))
+    with pytest.raises(TagwardenError, match=r"^the proxy must be an http:// or https:// URL$"):
+        connect_host(service.kind, service.remote, GitAccess("t", proxy=f"robot:s3cret@{service.host}"))
 
 
 def test_a_hook_needs_the_secret_or_a_signature_of_its_exact_bytes():

@@ -182,6 +182,15 @@ def test_a_token_that_the_server_echoes_is_masked(tmp_path, serve):
     assert "s3cret" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    "address", ["http://robot:s3cret/x@127.0.0.1/fleet", "http://robot:s3cret@[::1/fleet"]
+)
+def test_a_broken_address_is_refused_without_being_shown(tmp_path, address):
+    with pytest.raises(TagwardenError, match="not a valid URL") as refusal:
+        Clone(tmp_path, address, "main")
+    assert "s3cret" not in str(refusal.value)
+
+
 def test_a_redirect_does_not_carry_the_token_to_another_server(tmp_path, serve):
     other = serve(lambda request: LOGIN_WANTED)
     moved = Response(302, headers={"Location": f"{other.url}/fleet.git/info/refs?service=git-upload-pack"})

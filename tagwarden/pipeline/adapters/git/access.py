@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from tagwarden.pipeline.domain.errors import TagwardenError
+
 # printf is built into the shell, so the token is in no process's arguments.
 _TOKEN_HELPER = (
     '!f() { test "$1" != get || '
@@ -25,7 +27,8 @@ class GitAccess:
     author_email: str = "tagwarden@localhost"
 
     def mask(self, text: str) -> str:
-        for secret in ((self.token or "").strip(), urlsplit(self.proxy or "").password):
+        proxy_login = (self.proxy or "").rpartition("@")[0].split("://")[-1]
+        for secret in ((self.token or "").strip(), proxy_login.partition(":")[2]):
             if secret:
                 text = text.replace(secret, "***")
         return text
@@ -73,8 +76,14 @@ def is_http(remote: str) -> bool:
 
 def without_login(remote: str, access: GitAccess) -> tuple[str, GitAccess]:
     """Move a login that was written into the URL to where it stays secret."""
-    url = urlsplit(remote) if is_http(remote) else None
-    if url is None or url.username is None:
+    try:
+        url = urlsplit(remote)
+        _ = url.port  # Raises when a `/` or `#` in a password has cut the address short.
+    except ValueError:
+        raise TagwardenError(
+            "the git address is not a valid URL; a login in it must be URL-encoded"
+        ) from None
+    if not is_http(remote) or url.username is None:
         return remote, access
     name, password = unquote(url.username), unquote(url.password or "")
     if password or access.token:

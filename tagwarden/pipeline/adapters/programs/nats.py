@@ -1,12 +1,15 @@
 """A private nats-server with JetStream."""
 
+import fcntl
 import json
 import secrets
 import socket
 from pathlib import Path
+from typing import Any
 
 from tagwarden.pipeline.adapters.programs.locate import find_program
 from tagwarden.pipeline.adapters.programs.server import LOOPBACK, Server
+from tagwarden.pipeline.domain.errors import TagwardenError
 
 
 class NatsServer(Server):
@@ -23,6 +26,23 @@ class NatsServer(Server):
         """Holds the credential: keep it out of logs."""
         return f"nats://{self._token}@{LOOPBACK}:{self.port}"
 
+    def start(self) -> None:
+        """Two servers on one store would corrupt it, so the server inherits a lock and holds it for life."""
+        if self.running:
+            return
+        try:
+            self.store.mkdir(parents=True, exist_ok=True)
+            with (self.store / "lock").open("a") as self._lock:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                super().start()
+        except BlockingIOError:
+            raise TagwardenError(f"{self.store} is in use: is Tagwarden already running?") from None
+        except OSError as error:
+            raise TagwardenError(f"cannot keep messages in {self.store}: {error.strerror}") from error
+
+    def process_options(self) -> dict[str, Any]:
+        return {"pass_fds": [self._lock.fileno()]}
+
     def command(self) -> list[str | Path]:
         config = self.scratch / "nats.conf"
         config.write_text(
@@ -30,7 +50,6 @@ class NatsServer(Server):
             f'server_name: "{self._server_name}"\n'
             f"authorization {{ token: {json.dumps(self._token)} }}\n"
         )
-        self.store.mkdir(parents=True, exist_ok=True)
         return [find_program(self.name), "--config", config, "--jetstream", "--store_dir", self.store]
 
     def is_ready(self) -> bool:

@@ -9,12 +9,11 @@ import httpx
 
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.errors import AccessDenied
-from tagwarden.pipeline.adapters.retry_after import retry_after
+from tagwarden.pipeline.adapters.retry_after import LONGEST_WAIT, retry_after
 from tagwarden.pipeline.domain.errors import NotFound, Outage, TagwardenError
 
 TIMEOUT = 30
 RATE_LIMIT_WAIT = 60.0
-MAX_WAIT = 3600.0
 
 
 class HostRefused(TagwardenError):
@@ -23,19 +22,21 @@ class HostRefused(TagwardenError):
 
 class Api:
     def __init__(self, url: str, headers: Mapping[str, str], access: GitAccess) -> None:
-        self.url = url.rstrip("/")
+        self.url = url
         self._access = access
         try:
             trust = ssl.create_default_context(cafile=access.ca_file)
+            self._client = httpx.Client(headers=headers, verify=trust, proxy=access.proxy, timeout=TIMEOUT)
         except OSError as error:
             raise TagwardenError(f"{access.ca_file}: not a usable CA file: {error.strerror}") from error
-        self._client = httpx.Client(headers=headers, verify=trust, proxy=access.proxy, timeout=TIMEOUT)
+        except (ValueError, ImportError, httpx.InvalidURL):  # Their text would show the proxy's password.
+            raise TagwardenError("the proxy must be an http:// or https:// URL") from None
 
     def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
         url = path if "://" in path else self.url + path
         try:
             response = self._client.request(method, url, json=body, params=query)
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Outage(
                 self._access.mask(f"{method} {url}: {str(error) or type(error).__name__}")
             ) from error
@@ -51,7 +52,7 @@ class Api:
 def _failure(response: httpx.Response, message: str) -> TagwardenError:
     status = response.status_code
     if status == 429 or (status == 403 and "rate limit" in message.lower()):
-        return Outage(message, retry_after=min(_wait(response.headers), MAX_WAIT))
+        return Outage(message, retry_after=min(_wait(response.headers), LONGEST_WAIT))
     if status >= 500:
         return Outage(message)
     if status in (401, 403):

@@ -1,39 +1,30 @@
 """Push hooks. One only prompts a fetch, so nothing but its branch is read from it."""
 
-import hashlib
-import hmac
-import json
 from collections.abc import Mapping
-from urllib.parse import parse_qs
+from urllib.parse import unquote_to_bytes
 
-_EVENT_HEADERS = {"x-github-event", "x-gitea-event", "x-gitlab-event"}
+from tagwarden.pipeline.adapters.webhooks.delivery import Delivery, HookAuth, Payload
+from tagwarden.pipeline.adapters.webhooks.proofs import is_secret, is_signature
+
+_PUSH_EVENTS = {"X-GitHub-Event": "push", "X-Gitea-Event": "push", "X-Gitlab-Event": "Push Hook"}
 
 
 def is_authentic(headers: Mapping[str, str], body: bytes, secret: str) -> bool:
     """GitHub and Gitea sign the raw body; GitLab sends the secret itself."""
-    signature = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
-    expected = {
-        "x-hub-signature-256": f"sha256={signature}",
-        "x-gitea-signature": signature,
-        "x-gitlab-token": secret,
-    }
-    return bool(secret) and any(
-        hmac.compare_digest(value.encode(), expected[name.lower()].encode())
-        for name, value in headers.items()
-        if name.lower() in expected
+    delivery, auth = Delivery(headers, {}, body), HookAuth(secret)
+    return (
+        is_signature(delivery.header("X-Hub-Signature-256"), delivery, auth, "sha256=")
+        or is_signature(delivery.header("X-Gitea-Signature"), delivery, auth)
+        or is_secret(delivery.header("X-Gitlab-Token"), auth)
     )
 
 
 def pushed_branch(headers: Mapping[str, str], body: bytes) -> str | None:
     """None for tags, pings, other events and bodies that cannot be read."""
-    events = {value for name, value in headers.items() if name.lower() in _EVENT_HEADERS}
-    if not events & {"push", "Push Hook"}:
+    delivery = Delivery(headers, {}, body)
+    if not any(delivery.header(name) == push for name, push in _PUSH_EVENTS.items()):
         return None
-    try:
-        # GitHub's default content type is a form.
-        ref = json.loads(parse_qs(body.decode())["payload"][0] if body.startswith(b"payload=") else body)[
-            "ref"
-        ]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return None
-    return ref.removeprefix("refs/heads/") if isinstance(ref, str) and ref.startswith("refs/heads/") else None
+    if body.startswith(b"payload="):  # GitHub's default content type is a form.
+        body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
+    ref = Payload.parse(body)["ref"].text
+    return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
