@@ -1,6 +1,7 @@
 import re
 import subprocess
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -38,14 +39,17 @@ def test_markdown_code_stays_one_span_in_one_cell(text):
 def test_a_real_git_host_finds_no_link_or_mention(gitea, escape):
     user = gitea.create_user("reader")
     repository = gitea.create_repository(user, files={"a": "a"})
-    text = f"{REFERENCES} @{user.name} {repository.path}#1 a@evil.example :smile: 1234567abc ![i](/x)"
+    gitea.api("PATCH", f"/repos/{repository.path}", json={"private": False})
+    commit = gitea.api("GET", f"/repos/{repository.path}/branches/main")["commit"]["id"]
+    text = f"{REFERENCES} @{user.name} {repository.path}#1 a@evil.example :smile: {commit} ![i](/x)"
 
-    def rendered(markdown):
-        body = {"Text": markdown, "Mode": "comment", "Context": f"/{repository.path}"}
-        return gitea.request("POST", "/markdown", json=body).text
+    def elements_shown(body):
+        issue = gitea.api("POST", f"/repos/{repository.path}/issues", json={"title": "t", "body": body})
+        page = httpx.get(issue["html_url"]).text
+        return set(re.findall(r"<(\w+)", re.search(r"render-content markup[^>]*>(.*?)</div>", page, re.S)[1]))
 
-    assert "<a " in rendered(text)
-    assert set(re.findall(r"<(\w+)", rendered(escape(text)))) <= {"p", "code"}
+    assert "a" in elements_shown(text)
+    assert elements_shown(escape(text)) <= {"p", "code"}
 
 
 def test_a_commit_line_neither_mentions_closes_links_nor_skips_ci():

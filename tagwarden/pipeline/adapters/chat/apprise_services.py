@@ -42,7 +42,8 @@ class AppriseService(Blocking):
     def _fits(self, message: Message) -> bool:
         """Apprise escapes the text for the service before it applies the service's limit."""
         text = f"{_title(message)}\n{_body(message)}"
-        escaped = convert_between("text", self._service.resolve_format("text"), text)
+        form = self._service.resolve_format("text")
+        escaped = convert_between("text", form, text)  # type: ignore[no-untyped-call]
         return len(escaped) + len("&amp;") * text.count("&") + TITLE_MARKUP <= int(self._service.body_maxlen)
 
     def _notify(self, message: Message) -> None:

@@ -3,14 +3,7 @@
 import base64
 
 from tagwarden.pipeline.adapters.payload import Payload
-from tagwarden.pipeline.adapters.webhooks.delivery import (
-    Delivery,
-    HookAuth,
-    Payload,
-    Push,
-    split_name,
-    tagged,
-)
+from tagwarden.pipeline.adapters.webhooks.delivery import Delivery, HookAuth, Push, split_name, tagged
 from tagwarden.pipeline.adapters.webhooks.google_tokens import is_from_google
 from tagwarden.pipeline.adapters.webhooks.proofs import carries_secret
 
