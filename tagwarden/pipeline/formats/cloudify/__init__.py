@@ -1,0 +1,1 @@
+"""Cloudify blueprints: the compiler, their permissions, and their plugin imports as pins."""

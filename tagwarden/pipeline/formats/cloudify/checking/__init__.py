@@ -1,0 +1,1 @@
+"""The later phases: hierarchies, inheritance, rendering, and the checks between entities."""

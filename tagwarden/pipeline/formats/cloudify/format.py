@@ -1,0 +1,193 @@
+"""Blueprints in the pipeline.
+
+A blueprint has one pin for each plugin that it imports, and one for itself that never moves.
+Every permission is held by exactly one of them. A review compares whole blueprints.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
+
+from packaging.specifiers import SpecifierSet
+
+from tagwarden.pipeline.adapters.registry.client import Registries
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
+from tagwarden.pipeline.domain.permissions import diff_permissions, riskiest_first
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.reviews import Review, hash_of
+from tagwarden.pipeline.domain.targets import Holdings, Pin, Release, Scan, Unit
+from tagwarden.pipeline.formats.cloudify.artifacts import pull_plugin
+from tagwarden.pipeline.formats.cloudify.changes import changed_settings, inputs_hash, outline_diff
+from tagwarden.pipeline.formats.cloudify.compiler import Compilation, compile_blueprint
+from tagwarden.pipeline.formats.cloudify.permissions.inference import (
+    attributed_permissions,
+    blueprint_permissions,
+)
+from tagwarden.pipeline.formats.cloudify.pins import PinnedImport, newer_tags, pinned_imports, repository_of
+from tagwarden.pipeline.formats.cloudify.problems import Report
+from tagwarden.pipeline.formats.cloudify.reading.catalog import Catalog, File, Folder
+from tagwarden.pipeline.formats.cloudify.reading.imports import Imports
+from tagwarden.pipeline.formats.cloudify.reading.references import PluginReference
+from tagwarden.pipeline.formats.interface import Format, Site, Standing
+
+
+class CloudifyFormat(Format):
+    name = "cloudify"
+
+    def __init__(self, registries: Registries, cache_dir: Path) -> None:
+        self._registries, self._cache_dir = registries, cache_dir
+
+    def units(self, site: Site) -> list[Unit]:
+        return [Unit(self.name, (file,)) for file in site.matches(*site.settings.blueprints)]
+
+    def scan(self, site: Site, unit: Unit) -> Scan:
+        imports = _imports(site, unit)
+        itself = Pin(
+            unit.name, unit, ungated="local", note="the blueprint itself, which changes only by a commit"
+        )
+        pins = [each.pin(unit, site.settings) for each in pinned_imports(unit, imports)]
+        # A script, or an import that is missing today, can appear anywhere in the repository.
+        return Scan((itself, *pins), reads=(".",))
+
+    def inspect(self, standing: Standing) -> Holdings:
+        blueprint = self._compile(standing).require()
+        pinned = _pinned(standing)
+        owner = pinned.reference if pinned else None
+        held = [each for each, plugin in attributed_permissions(blueprint).items() if plugin == owner]
+        return Holdings({"all": riskiest_first(held)}, inputs_hash(blueprint))
+
+    def edit(self, standing: Standing, new: Release) -> dict[str, bytes]:
+        pinned = _pinned(standing)
+        return pinned.rewritten(new.tag) if pinned and new.tag != standing.release.tag else {}
+
+    def review(self, standing: Standing, new: Release) -> Review:
+        edits = self.edit(standing, new)
+        reviews = {
+            unit: self._review_unit(standing, new, edits, unit)
+            for unit in self._units_changed_by(edits, standing)
+        }
+        own = reviews.pop(standing.pin.unit)
+        for unit, other in reviews.items():
+            own = replace(
+                own,
+                problems=own.problems + other.problems,
+                gained=riskiest_first(own.gained + other.gained),
+                lost=riskiest_first(own.lost + other.lost),
+                notes=(*own.notes, f"{unit.name} shares this import, and was reviewed too."),
+                inputs=hash_of(own.inputs, other.inputs),
+            )
+        return own
+
+    def compare(self, before: Standing, after: Standing) -> Review:
+        """A push under a range is reviewed like an update. After a commit, each pin reports its part."""
+        if before.site.revision == after.site.revision:
+            return self._review_unit(before, after.release, {}, before.pin.unit)
+        return super().compare(before, after)
+
+    def tag_in_use(self, pin: Pin) -> str:
+        if not pin.repository:
+            return ""
+        if pin.detail["literal"]:
+            return pin.version
+        wanted = PluginReference("", SpecifierSet(pin.detail["specifiers"]), None)
+        return next(iter(wanted.matching(self._registries.tags(pin.repository))), "")
+
+    def candidates(self, pin: Pin, current: Release, tags: Sequence[str]) -> list[str]:
+        return newer_tags(pin.policy, current.tag, tags)
+
+    def _units_changed_by(self, edits: Mapping[str, bytes], standing: Standing) -> list[Unit]:
+        """Several blueprints may import the file that holds the version."""
+        site, own = standing.site, standing.pin.unit
+        others = [unit for unit in self.units(site) if unit != own] if edits else []
+        return [own, *(unit for unit in others if not _files_of(site, unit).isdisjoint(edits))]
+
+    def _review_unit(
+        self, standing: Standing, new: Release, edits: Mapping[str, bytes], unit: Unit
+    ) -> Review:
+        after = self._compile(standing, unit, edits, new)
+        if after.blueprint is None:
+            return Review(problems=after.problems)
+        before = self._compile(standing, unit).blueprint
+        held = blueprint_permissions(after.blueprint)
+        change = diff_permissions(blueprint_permissions(before) if before else (), held)
+        return Review(
+            gained=change.gained,
+            lost=change.lost,
+            held=held,
+            diff=outline_diff(before, after.blueprint),
+            settings=changed_settings(before, after.blueprint) if before else (),
+            notes=()
+            if before
+            else ("The current version does not compile, so every permission counts as gained.",),
+            inputs=inputs_hash(after.blueprint),
+        )
+
+    def _compile(
+        self,
+        standing: Standing,
+        unit: Unit | None = None,
+        edits: Mapping[str, bytes] | None = None,
+        new: Release | None = None,
+    ) -> Compilation:
+        """The pin's import means `new`, or else its standing release. Others are looked up now."""
+        site, pinned, release = standing.site, _pinned(standing), new or standing.release
+
+        def published(wanted: PluginReference) -> tuple[str, Folder] | None:
+            if wanted.package not in site.settings.packages:
+                return None
+            is_pin = pinned and wanted.package == pinned.reference.package
+            if is_pin and (
+                wanted.exact == release.tag or (pinned and wanted == pinned.reference and not edits)
+            ):
+                chosen = release
+            else:
+                chosen = self._select(wanted, repository_of(wanted.package, site.settings))
+            return chosen.tag, pull_plugin(self._registries, chosen, self._cache_dir)
+
+        main = _main(site, unit or standing.pin.unit, edits or {})
+        return compile_blueprint(main, replace(_catalog(site), published=published))
+
+    def _select(self, wanted: PluginReference, repository: str) -> Release:
+        for tag in wanted.matching(self._registries.tags(repository)):
+            return Release(repository, tag, self._registries.resolve(repository, tag))
+        raise NotFound(f"no tag of {repository} fits this import")
+
+
+def _main(site: Site, unit: Unit, edits: Mapping[str, bytes]) -> File:
+    if file := Folder(site.root, edits=edits).find(unit.files[0]):
+        return file
+    raise InvalidInput(Problem("unreadable", "not a file inside the repository", file=unit.name))
+
+
+def _catalog(site: Site) -> Catalog:
+    folder = site.settings.catalog
+    if folder is None:
+        return Catalog()
+    root = site.root / folder
+    if not Path(folder).is_absolute() and not root.resolve().is_relative_to(site.root.resolve()):
+        raise InvalidInput(Problem("unreadable", "the catalog leads out of the repository", file=folder))
+    return Catalog.load(Folder(root, folder))
+
+
+def _imports(site: Site, unit: Unit) -> Imports:
+    """Without a registry. Plugins are passed over, and their imports are still noted."""
+
+    def passed_over(wanted: PluginReference) -> NoReturn:
+        raise NotFound(wanted.package)
+
+    return Imports(_main(site, unit, {}), replace(_catalog(site), published=passed_over), Report())
+
+
+def _files_of(site: Site, unit: Unit) -> set[str]:
+    try:
+        return {each.location.file.name for each in _imports(site, unit).files}
+    except InvalidInput:
+        return set()
+
+
+def _pinned(standing: Standing) -> PinnedImport | None:
+    """None for the pin of the blueprint itself."""
+    unit = standing.pin.unit
+    found = pinned_imports(unit, _imports(standing.site, unit))
+    return next((each for each in found if each.name == standing.pin.name), None)

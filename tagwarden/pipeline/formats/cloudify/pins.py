@@ -1,0 +1,127 @@
+"""A blueprint's plugin imports as pins, and the bytes that hold their versions."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import yaml
+from packaging.version import Version
+
+from tagwarden.pipeline.domain.references import normalise_repository
+from tagwarden.pipeline.domain.targets import Pin, Unit
+from tagwarden.pipeline.domain.versions import Policy, matching_versions, policy_for_level
+from tagwarden.pipeline.formats.cloudify.problems import Place
+from tagwarden.pipeline.formats.cloudify.reading.catalog import File
+from tagwarden.pipeline.formats.cloudify.reading.imports import Imports
+from tagwarden.pipeline.formats.cloudify.reading.references import PluginReference, parse_version
+from tagwarden.pipeline.settings.sources import SourceSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Where a version stands in a file, in bytes."""
+
+    file: File
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class PinnedImport:
+    """The imports of one blueprint that ask for the same versions of one package, and so move together."""
+
+    name: str
+    reference: PluginReference
+    # Empty unless every one of them can be rewritten.
+    spans: tuple[Span, ...]
+
+    def pin(self, unit: Unit, settings: SourceSettings) -> Pin:
+        package, exact = self.reference.package, self.reference.exact
+        version = exact or str(self.reference.specifiers)
+        if package not in settings.packages:
+            note = (
+                f"it comes from the catalog; map {package} under the source's `packages` to follow a registry"
+            )
+            return Pin(self.name, unit, version=version, ungated="local", note=note)
+        specifiers = str(self.reference.specifiers)
+        detail = {"specifiers": specifiers, "literal": specifiers == f"==={exact}"}
+        pin = Pin(self.name, unit, repository_of(package, settings), version, detail=detail)
+        if exact is None:
+            note = "a range takes each new version without a commit; write ?version=X.Y.Z to gate it"
+            return replace(pin, ungated="range", note=note)
+        if not self.spans:
+            note = "its version is not written out plainly in one of the blueprint's own files"
+            return replace(pin, ungated="not-rewritable", note=note)
+        return replace(pin, policy=policy_for_level(settings.level, _as_semver(exact)))
+
+    def rewritten(self, version: str) -> dict[str, bytes]:
+        files: dict[str, bytes] = {}
+        for span in sorted(self.spans, key=lambda span: -span.start):
+            data = files.get(span.file.path) or span.file.read()
+            files[span.file.path] = data[: span.start] + version.encode() + data[span.end :]
+        return files
+
+
+def repository_of(package: str, settings: SourceSettings) -> str:
+    return normalise_repository(settings.packages[package].removeprefix("oci://"))
+
+
+def pinned_imports(unit: Unit, imports: Imports) -> list[PinnedImport]:
+    package = imports.files[0].location.file.folder
+    own = {
+        each.location.file.name: each.location.file
+        for each in imports.files
+        if each.location.file.folder is package
+    }
+    places: dict[PluginReference, list[Place]] = defaultdict(list)
+    for reference, at, indirect in imports.plugin_imports:
+        if not indirect:
+            places[reference].append(at)
+    found, count = [], Counter[str]()
+    for reference, written in places.items():
+        count[reference.package] += 1
+        suffix = f"~{count[reference.package]}" if count[reference.package] > 1 else ""
+        spans = {_span(own.get(at.document.file), at, reference.exact) for at in written}
+        usable = () if None in spans else tuple(filter(None, spans))
+        found.append(PinnedImport(f"{unit.name}#{reference.package}{suffix}", reference, usable))
+    return found
+
+
+def _span(file: File | None, at: Place, version: str | None) -> Span | None:
+    if file is None or version is None:
+        return None
+    listed = [value for key, value in at.document.node.value if key.value == "imports"][-1]
+    node = listed.value[at.steps[-1]]
+    scalar = node.value[0][0] if isinstance(node, yaml.MappingNode) else node
+    # The parser counts characters, and does not count a byte-order mark.
+    text = file.read().decode(errors="replace")
+    skipped = text.startswith("\ufeff")
+    pattern = re.compile(rf"[?&]version=[\s+=]*({re.escape(version)})(?![\w.])")
+    match = pattern.search(text, scalar.start_mark.index + skipped, scalar.end_mark.index + skipped)
+    if match is None:
+        return None
+    start = len(text[: match.start(1)].encode())
+    return Span(file, start, start + len(version))
+
+
+def newer_tags(policy: Policy, current: str, tags: Sequence[str]) -> list[str]:
+    """Plugin versions follow PEP 440, which orders them. The policy sees their first three numbers."""
+    pinned = parse_version(current)
+    if pinned is None:
+        return []
+    newer = [
+        tag
+        for tag in tags
+        if tag[:1].isdigit()
+        and (version := parse_version(tag))
+        and version > pinned
+        and (pinned.is_prerelease or not version.is_prerelease)
+    ]
+    admitted = set(matching_versions(policy, _as_semver(current), map(_as_semver, newer)))
+    return sorted((tag for tag in newer if _as_semver(tag) in admitted), key=Version, reverse=True)
+
+
+def _as_semver(text: str) -> str:
+    version = parse_version(text)
+    return f"{version.major}.{version.minor}.{version.micro}" if version else text
