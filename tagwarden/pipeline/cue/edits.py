@@ -1,8 +1,13 @@
 """Changes to source text that leave every other byte as it was."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+from tagwarden.pipeline.cue.outline import Field
+
+_REST_OF_LINE = re.compile(rb"[ \t]*(?P<comma>,?)[ \t]*(?://[^\r\n]*)?(?=\r?\n|\Z)")
 
 
 class Edit(NamedTuple):
@@ -17,13 +22,47 @@ def splice(source: bytes, edits: Iterable[Edit]) -> bytes:
     """Spans count in `source`. Insertions keep their order; an edit inside another one is dropped."""
     pieces = []
     position = 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
-        if edit.start >= position:
-            pieces += [source[position : edit.start], edit.text.encode()]
-            position = edit.end
+    for edit in _effective(edits):
+        pieces += [source[position : edit.start], edit.text.encode()]
+        position = edit.end
     return b"".join([*pieces, source[position:]])
+
+
+def offset_before(edits: Iterable[Edit], offset: int) -> int:
+    """Where a byte of the spliced text, one that no edit wrote, stood in the source."""
+    growth = 0
+    for edit in _effective(edits):
+        size = len(edit.text.encode())
+        if edit.start + growth + size > offset:
+            break
+        growth += size - (edit.end - edit.start)
+    return offset - growth
+
+
+def add_beside(source: bytes, field: Field, declarations: Sequence[str]) -> Edit:
+    """New fields after `field` in the same struct, on lines of their own if it has one."""
+    parents = source[field.declaration_start : field.label_start].decode()
+    indent = source[source.rfind(b"\n", 0, field.declaration_start) + 1 : field.declaration_start]
+    rest = _REST_OF_LINE.match(source, field.declaration_end)
+    if rest is None or indent.strip():
+        text = "".join(f", {parents}{declaration}" for declaration in declarations)
+        return Edit(field.declaration_end, field.declaration_end, text)
+    start, comma = f"{line_ending(source)}{indent.decode()}{parents}", rest["comma"].decode()
+    return Edit(rest.end(), rest.end(), "".join(f"{start}{each}{comma}" for each in declarations))
+
+
+def line_ending(source: bytes) -> str:
+    return "\r\n" if b"\r\n" in source else "\n"
 
 
 def quote(text: str) -> str:
     """A CUE string that says `text` and can say nothing else."""
     return json.dumps(text)
+
+
+def _effective(edits: Iterable[Edit]) -> Iterator[Edit]:
+    position = 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
+        if edit.start >= position:
+            yield edit
+            position = edit.end

@@ -6,11 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
-from tagwarden.pipeline.cue.lexer import MAX_DEPTH, Token, line_and_column, scan
-from tagwarden.pipeline.domain.errors import InvalidInput
-from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.cue.lexer import Token, scan
+from tagwarden.pipeline.cue.syntax import Group, Node, parse_tree
 
-_CLOSERS = {b"{": b"}", b"[": b"]", b"(": b")"}
 _SYMBOLS_THAT_END_A_LINE = {b"?", b"...", b"_|_"}
 _STRING = re.compile(rb'(?P<hashes>#*)(?:"""\s*(?P<block>.*?)\s*"""|"(?P<line>.*)")#*', re.DOTALL)
 
@@ -30,6 +28,8 @@ class Field:
 
     # The labels that lead here; None for one that is computed, and for a list or a call on the way.
     path: tuple[str | None, ...]
+    # In `a: b: 1`, the field is `b`, and its declaration starts at `a`.
+    declaration_start: int
     label_start: int
     # The span of the value, without the attributes after it.
     start: int
@@ -39,6 +39,10 @@ class Field:
     attributes: tuple[Token, ...]
     is_let: bool
     has_default: bool
+
+    @property
+    def declaration_end(self) -> int:
+        return self.attributes[-1].end if self.attributes else self.end
 
     def arguments(self, attribute: str) -> list[str]:
         """What stands between the brackets of each attribute with this name."""
@@ -54,23 +58,9 @@ class Header:
     imports: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class _Group:
-    """Brackets and what they hold."""
-
-    start: int
-    end: int
-    text: bytes
-    nodes: list["Token | _Group"]
-    kind: str = "group"
-
-
-_Node = Token | _Group
-
-
 def read_fields(source: bytes, file: str = "") -> list[Field]:
     """Every field at any depth, outer ones first. Raises InvalidInput where brackets do not match."""
-    return list(_fields(_nest(source, file), ()))
+    return list(_fields(parse_tree(source, file), ()))
 
 
 def read_header(source: bytes, file: str = "") -> Header:
@@ -92,7 +82,7 @@ def read_header(source: bytes, file: str = "") -> Header:
     return Header(package, tuple(text.value for text in map(string_text, imports) if text))
 
 
-def string_text(token: _Node) -> Text | None:
+def string_text(token: Node) -> Text | None:
     """None for anything but a plain string, and for one with an escape that only CUE knows."""
     if token.kind != "string" or not (match := _STRING.fullmatch(token.text)):
         return None
@@ -106,35 +96,12 @@ def string_text(token: _Node) -> Text | None:
     return Text(value, token.start + start, token.start + end)
 
 
-def _nest(source: bytes, file: str) -> list[_Node]:
-    def refuse(token: Token, cause: str) -> InvalidInput:
-        return InvalidInput(Problem("syntax", cause, "", file, *line_and_column(source, token.start)))
-
-    nodes: list[_Node] = []
-    opened: list[tuple[Token, list[_Node]]] = []
-    for token in scan(source, file):
-        if token.text in _CLOSERS:
-            if len(opened) == MAX_DEPTH:
-                raise refuse(token, f"nested more than {MAX_DEPTH} levels deep")
-            opened.append((token, nodes))
-            nodes = []
-        elif token.text in (b"}", b"]", b")"):
-            if not opened or _CLOSERS[opened[-1][0].text] != token.text:
-                raise refuse(token, f"this {token.text.decode()} closes nothing")
-            opener, outer = opened.pop()
-            outer.append(_Group(opener.start, token.end, opener.text, nodes))
-            nodes = outer
-        elif token.kind != "comment":
-            nodes.append(token)
-    if opened:
-        raise refuse(opened[-1][0], f"this {opened[-1][0].text.decode()} is never closed")
-    return nodes
-
-
-def _declarations(nodes: Iterable[_Node]) -> Iterator[list[_Node]]:
-    """A line break ends a declaration unless it follows an operator."""
-    current: list[_Node] = []
+def _declarations(nodes: Iterable[Node]) -> Iterator[list[Node]]:
+    """A line break ends a declaration unless it follows an operator. Attributes stay with their field."""
+    current: list[Node] = []
     for node in nodes:
+        if node.kind == "comment":
+            continue
         if node.kind != "newline" and node.text != b",":
             current.append(node)
         elif current and (current[-1].kind != "symbol" or current[-1].text in _SYMBOLS_THAT_END_A_LINE):
@@ -144,7 +111,7 @@ def _declarations(nodes: Iterable[_Node]) -> Iterator[list[_Node]]:
         yield current
 
 
-def _fields(nodes: Iterable[_Node], path: tuple[str | None, ...]) -> Iterator[Field]:
+def _fields(nodes: Iterable[Node], path: tuple[str | None, ...]) -> Iterator[Field]:
     for declaration in _declarations(nodes):
         if len(declaration) > 3 and (declaration[0].text, declaration[2].text) == (b"let", b"="):
             labels, value = [declaration[1:2]], declaration[3:]
@@ -158,6 +125,7 @@ def _fields(nodes: Iterable[_Node], path: tuple[str | None, ...]) -> Iterator[Fi
         if labels and labels[-1] and value:
             yield Field(
                 path=inner,
+                declaration_start=declaration[0].start,
                 label_start=labels[-1][0].start,
                 start=value[0].start,
                 end=value[-1].end,
@@ -167,11 +135,11 @@ def _fields(nodes: Iterable[_Node], path: tuple[str | None, ...]) -> Iterator[Fi
                 has_default=_has_default(value),
             )
         for node in value:
-            if isinstance(node, _Group):
+            if isinstance(node, Group):
                 yield from _fields(node.nodes, inner if node.text == b"{" else (*inner, None))
 
 
-def _label(nodes: Sequence[_Node]) -> str | None:
+def _label(nodes: Sequence[Node]) -> str | None:
     if len(nodes) > 2 and nodes[1].text == b"=":
         nodes = nodes[2:]
     if not nodes:
@@ -181,9 +149,9 @@ def _label(nodes: Sequence[_Node]) -> str | None:
     return text.value if (text := string_text(nodes[0])) else None
 
 
-def _has_default(value: Sequence[_Node]) -> bool:
+def _has_default(value: Sequence[Node]) -> bool:
     return (
         any(node.text == b"*" for node in value[:1])
         or any((bar.text, star.text) == (b"|", b"*") for bar, star in pairwise(value))
-        or any(isinstance(node, _Group) and node.text == b"(" and _has_default(node.nodes) for node in value)
+        or any(isinstance(node, Group) and node.text == b"(" and _has_default(node.nodes) for node in value)
     )

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from tagwarden.pipeline.documents.reader import parse_documents
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
@@ -27,13 +28,33 @@ let Name = =~"^[a-z0-9]([a-z0-9_.-]{0,61}[a-z0-9])?$"
 bundle?: #TagwardenBundle
 """
 
+# JSON turns bytes into base64, and only YAML tells which values were bytes.
+_EXPORT = f"""
+import tagwardenYaml "encoding/yaml"
+{SCHEMA}
+tagwardenBinary: [
+    if bundle != _|_ for name, instance in bundle.instances
+    let text = tagwardenYaml.Marshal({{(name): instance.values}})
+    if text != _|_ if text =~ "!!binary" {{text}},
+]
+"""
+_WITHOUT_OPEN_MODULES = """{
+    "tagwardenBinary": tagwardenBinary
+    "bundle": {"name": bundle.name, "instances": {for key, each in bundle.instances {(key): {
+        "namespace": each.namespace
+        "values": each.values
+        "module": {for part, value in each.module {(part): [if "\\(value)" != _|_ {value}, null][0]}}
+    }}}}
+}"""
+
 
 class NotABundle(InvalidInput):
     """The files are something else, such as a runtime or values for several bundles."""
 
-    def __init__(self, files: Files) -> None:
+    @classmethod
+    def of(cls, files: Files) -> "NotABundle":
         message = "no bundle is defined here: expected a field `bundle` with a name and instances"
-        super().__init__(Problem("not-a-bundle", message, file=files.entries[0].name))
+        return cls(Problem("not-a-bundle", message, file=files.entries[0].name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,12 +81,27 @@ class Bundle:
     instances: dict[str, Instance]
 
 
-def evaluate(files: Files) -> Bundle:
-    """One run of cue. Raises InvalidInput unless all of the result is concrete and fits the schema."""
-    bundle = json.loads(files.run_cue(["export"], SCHEMA)).get("bundle")
-    if bundle is None:
-        raise NotABundle(files)
+def evaluate(files: Files, *, open_modules: bool = False) -> Bundle:
+    """One run of cue. Raises InvalidInput unless all of the result is concrete and fits the schema.
+
+    With `open_modules`, an instance whose module is not concrete passes, and has no url.
+    """
+    exported = json.loads(files.run_cue(["export", *(["-e", _WITHOUT_OPEN_MODULES] * open_modules)], _EXPORT))
+    if (bundle := exported.get("bundle")) is None:
+        raise NotABundle.of(files)
+    for text in exported["tagwardenBinary"]:
+        for name, typed in parse_documents(text.encode(), "values")[0].value.items():
+            instance = bundle["instances"][str(name)]
+            instance["values"] = _with_bytes(instance["values"], typed)
     return Bundle(bundle["name"], {name: _instance(name, each) for name, each in bundle["instances"].items()})
+
+
+def _with_bytes(value: Any, typed: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_bytes(value[key], twin) for key, twin in zip(value, typed.values(), strict=True)}
+    if isinstance(value, list):
+        return [_with_bytes(item, twin) for item, twin in zip(value, typed, strict=True)]
+    return typed if isinstance(typed, bytes) else value
 
 
 def _instance(name: str, written: dict[str, Any]) -> Instance:
@@ -73,9 +109,9 @@ def _instance(name: str, written: dict[str, Any]) -> Instance:
     return Instance(
         name=name,
         namespace=written["namespace"],
-        url=module["url"],
-        version=module["version"],
-        digest=module.get("digest", ""),
+        url="" if None in module.values() else module["url"],
+        version=module["version"] or "",
+        digest=module.get("digest") or "",
         values=values,
         encrypted=values != written["values"],
     )

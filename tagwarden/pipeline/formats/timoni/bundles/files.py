@@ -31,6 +31,13 @@ class File:
     def is_cue(self) -> bool:
         return self.staged.endswith(".cue")
 
+    @property
+    def encryption_note(self) -> str:
+        treatment = (
+            "its values are left out" if self.is_cue else "placeholders stand in for its encrypted values"
+        )
+        return f"{self.name} is encrypted with SOPS, so {treatment}."
+
 
 @dataclass(frozen=True, slots=True)
 class Files:
@@ -54,12 +61,10 @@ class Files:
         return next(file.data for file in self.files if file.name == name)
 
     def edited(self, edits: Edits) -> "Files":
-        return Files(
-            tuple(
-                replace(file, data=splice(file.data, edits[file.name])) if file.name in edits else file
-                for file in self.files
-            )
-        )
+        return self.rewritten({name: splice(self.read(name), changes) for name, changes in edits.items()})
+
+    def rewritten(self, contents: Mapping[str, bytes]) -> "Files":
+        return Files(tuple(replace(file, data=contents.get(file.name, file.data)) for file in self.files))
 
     def changed_since(self, before: "Files") -> dict[str, bytes]:
         pairs = zip(before.files, self.files, strict=True)

@@ -27,6 +27,7 @@ SKIP_REASONS = {
     "policy-none": "it has no update policy, or the policy none",
     "digest-not-set": "its policy follows the digest, but it pins none",
     "up-to-date": "it is up to date",
+    "pinned": "it is pinned already",
 }
 
 
@@ -69,6 +70,11 @@ class Group:
         origins = (member.digest for member in self.members)
         return list(dict.fromkeys(origin.literal.span for origin in origins if origin and origin.literal))
 
+    @property
+    def declared(self) -> Policy | None:
+        """The policy that an attribute gives it."""
+        return next((policy for member in self.members for policy in _declared_policies(member)), None)
+
     def complain(self, reason: str, message: str) -> Problem:
         first = self.members[0]
         return Problem(reason, message, f"bundle.instances.{first.instance}.module", first.file, first.line)
@@ -98,7 +104,7 @@ def group_references(references: Iterable[ModuleReference], level: Level) -> lis
     return [*aside, *(_with_policy(group, level, uses) for group in groups)]
 
 
-def declared_policies(reference: ModuleReference) -> list[Policy]:
+def _declared_policies(reference: ModuleReference) -> list[Policy]:
     return [*_policies(reference.version), *_policies(reference.digest)]
 
 
@@ -145,7 +151,9 @@ def _refuse(group: Group, reason: str, message: str) -> Group:
 
 def _with_policy(group: Group, level: Level, digest_uses: Counter[Span]) -> Group:
     names = ", ".join(group.instances)
-    declared = list(dict.fromkeys(policy for member in group.members for policy in declared_policies(member)))
+    declared = list(
+        dict.fromkeys(policy for member in group.members for policy in _declared_policies(member))
+    )
     if len({member.url.value for member in group.members}) > 1:
         message = f"{names} share one version but use different repositories; give each its own"
         return _refuse(group, "shared-version", message)

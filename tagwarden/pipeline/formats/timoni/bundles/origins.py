@@ -7,9 +7,10 @@ imports. The marks that arrive at a field name exactly the literals that define 
 """
 
 import json
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tagwarden.pipeline.cue.edits import Edit
@@ -119,7 +120,7 @@ def read_modules(files: Files) -> dict[str, dict[str, Field]]:
         unparsable = any(problem.reason != "cue" for problem in error.problems)
         if unparsable or any(map(_mentions_a_bundle, files.entries)):
             raise
-        raise NotABundle(files) from error
+        raise NotABundle.of(files) from error
     modules: dict[str, dict[str, Field]] = defaultdict(dict)
     named = False
     for field in fields:
@@ -130,8 +131,21 @@ def read_modules(files: Files) -> dict[str, dict[str, Field]]:
             case ("bundle", "name"):
                 named |= bool(field.text or field.attributes)
     if not named:
-        raise NotABundle(files)
+        raise NotABundle.of(files)
     return {instance: module for instance, module in modules.items() if {"url", "version"} <= module.keys()}
+
+
+def local_folders(files: Files, urls: Mapping[str, str]) -> dict[str, str]:
+    """The folder of each instance's `file://` url, which counts from the file that holds the url."""
+    holders = [file.name for file in files.files if b"file://" in file.data] or [files.entries[0].name]
+    homes = dict.fromkeys(urls, holders[0])
+    if urls and len({posixpath.dirname(name) for name in holders}) > 1:
+        traced = (each for each in find_references(files) if each.instance in urls and each.url.literals)
+        homes |= {each.instance: each.url.literals[0].file for each in traced}
+    return {
+        name: posixpath.normpath(posixpath.join(posixpath.dirname(homes[name]), url.removeprefix("file://")))
+        for name, url in urls.items()
+    }
 
 
 def _mentions_a_bundle(file: File) -> bool:

@@ -12,6 +12,8 @@ from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.formats.timoni.bundles.files import File, Files
 
+PLACEHOLDER_PREFIX = "placeholder-"
+
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _NUMBER = re.compile(
     rf"[+-]?(?:0[xX][0-9a-fA-F]+|0o[0-7]+|0b[01]+"
@@ -27,7 +29,7 @@ class Variable:
     @property
     def placeholder(self) -> str:
         """As CUE. The string is fit for a name or a label, since those are where values tend to go."""
-        label = re.sub("[^a-z0-9]+", "-", f"placeholder-{self.name}".lower())[:40].rstrip("-")
+        label = re.sub("[^a-z0-9]+", "-", f"{PLACEHOLDER_PREFIX}{self.name}".lower())[:40].rstrip("-")
         return {"number": "1", "bool": "false"}.get(self.type) or quote(label)
 
 
@@ -43,8 +45,18 @@ def list_variables(files: Files) -> dict[str, str]:
     return {variable.name: variable.type for _, _, variable in _requests(files)}
 
 
-def inject(files: Files, values: Mapping[str, str], *, placeholders: bool = False) -> Files:
-    """A value replaces the field's whole expression; a field without one is left alone.
+def open_variables(files: Files) -> set[Variable]:
+    """Those that need a value, as a field that asks for them has none of its own."""
+    return {variable for _, field, variable in _requests(files) if _is_open(field)}
+
+
+def inject(files: Files, values: Mapping[str, str]) -> Files:
+    """A value replaces the field's whole expression; a field without one is left alone."""
+    return files.edited(injections(files, values, placeholders=False))
+
+
+def injections(files: Files, values: Mapping[str, str], *, placeholders: bool) -> dict[str, list[Edit]]:
+    """The edits of `inject`, file by file.
 
     With `placeholders`, a field without a value gets one as its default, so all that the bundle itself says
     about the field still wins.
@@ -56,10 +68,14 @@ def inject(files: Files, values: Mapping[str, str], *, placeholders: bool = Fals
             breaks = "\n" * file.data.count(b"\n", field.start, field.end)
             text = breaks + _expression(file, field, variable, values[variable.name])
             edits[file.name].append(Edit(field.start, field.end, text))
-        elif placeholders and not field.has_default and not field.text:
+        elif placeholders and _is_open(field):
             closing = f") & (*{variable.placeholder} | _)"
             edits[file.name] += [Edit(field.start, field.start, "("), Edit(field.end, field.end, closing)]
-    return files.edited(edits)
+    return dict(edits)
+
+
+def _is_open(field: Field) -> bool:
+    return not field.has_default and not field.text
 
 
 def _requests(files: Files) -> Iterator[tuple[File, Field, Variable]]:

@@ -1,0 +1,91 @@
+"""Builds a bundle's instances."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.references import normalise_repository, parse_reference
+from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance
+from tagwarden.pipeline.formats.timoni.bundles.files import Files
+from tagwarden.pipeline.formats.timoni.bundles.origins import local_folders
+from tagwarden.pipeline.formats.timoni.modules.build import Build
+from tagwarden.pipeline.formats.timoni.modules.module import Module
+from tagwarden.pipeline.formats.timoni.modules.service import Modules
+
+_PARALLEL_BUILDS = 8
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, slots=True)
+class Built:
+    """An instance with its build, or with the reasons why it has none."""
+
+    instance: Instance
+    build: Build | None = None
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Builder:
+    """`base` is where the files' names count from. If `confined`, no local module lies outside it."""
+
+    modules: Modules
+    files: Files
+    base: Path
+    confined: bool = True
+    kube_version: str = ""
+
+    def build(
+        self, instances: Iterable[Instance], digest_of: Callable[[Instance], str] = lambda _: ""
+    ) -> list[Built]:
+        """`digest_of` names the artifact to use where it is known; the rest are fetched as Timoni does."""
+        instances = list(instances)
+        folders = local_folders(self.files, {each.name: each.url for each in instances if each.is_local})
+        return in_parallel(lambda each: self._build(each, digest_of(each), folders.get(each.name)), instances)
+
+    def _build(self, instance: Instance, digest: str, folder: str | None) -> Built:
+        try:
+            module = self._local(folder) if folder else self._pull(instance, digest)
+            name, namespace, values = instance.name, instance.namespace, [instance.values]
+            return Built(instance, self.modules.build(module, name, namespace, values, self.kube_version))
+        except NotFound as error:
+            problems: tuple[Problem, ...] = (Problem("module-not-found", str(error)),)
+        except InvalidInput as error:
+            problems = error.problems
+        named = (replace(each, message=f"{each.message} (instance {instance.name})") for each in problems)
+        return Built(instance, None, tuple(map(self._relative, named)))
+
+    def _local(self, folder: str) -> Module:
+        return self.modules.local(self.base / folder, within=self.base if self.confined else None)
+
+    def _pull(self, instance: Instance, digest: str) -> Module:
+        repository = normalise_repository(instance.url)
+        if digest:
+            return self.modules.pull(repository, digest)
+        # Either is any string in a bundle, and both become part of a request.
+        parse_reference(f"{repository}:{instance.version}" + (instance.digest and f"@{instance.digest}"))
+        floating = instance.version == "latest" and instance.digest
+        module = self.modules.pull(repository, floating or instance.version)
+        if instance.digest not in ("", module.digest):
+            message = f"{instance.url}:{instance.version} is {module.digest}, but {instance.digest} is pinned"
+            raise InvalidInput(Problem("digest-mismatch", message))
+        return module
+
+    def _relative(self, problem: Problem) -> Problem:
+        if problem.file and Path(problem.file).is_absolute():
+            return replace(problem, file=os.path.relpath(problem.file, self.base))
+        return problem
+
+
+def in_parallel(work: Callable[[T], R], items: list[T]) -> list[R]:
+    if len(items) < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(_PARALLEL_BUILDS) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,170 @@
+"""Timoni bundles as one of the pipeline's formats."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tagwarden.pipeline.adapters.registry.client import Registries
+from tagwarden.pipeline.cue.edits import Edit, splice
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.targets import Holdings, Pin, Release, Scan, Unit
+from tagwarden.pipeline.formats.interface import Format, Site, Standing
+from tagwarden.pipeline.formats.timoni.assessment import assess, combined, holdings
+from tagwarden.pipeline.formats.timoni.bundles.building import in_parallel
+from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance, NotABundle
+from tagwarden.pipeline.formats.timoni.bundles.files import Files
+from tagwarden.pipeline.formats.timoni.modules.service import Modules
+from tagwarden.pipeline.formats.timoni.pins import edits_for, members, scan_unit
+from tagwarden.pipeline.formats.timoni.rendering import Rendering, render
+from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
+from tagwarden.pipeline.formats.timoni.sites import FORMAT, Sites
+
+_Pair = tuple[Rendering, Rendering]
+
+
+class TimoniFormat(Format):
+    name = FORMAT
+
+    def __init__(self, registries: Registries, cache_dir: Path) -> None:
+        self.modules = Modules(registries, cache_dir)
+        self._sites = Sites()
+
+    def units(self, site: Site) -> list[Unit]:
+        return self._sites.units(site)
+
+    def scan(self, site: Site, unit: Unit) -> Scan:
+        return scan_unit(self._sites, site, unit)
+
+    def inspect(self, standing: Standing) -> Holdings:
+        renderings = self.renderings(standing)
+        if problems := [problem for rendering in renderings for problem in rendering.problems]:
+            raise InvalidInput(*dict.fromkeys(problems))
+        return holdings(standing.pin.name, renderings, standing.site.neighbours)
+
+    def renderings(self, standing: Standing) -> list[Rendering]:
+        """The pin's instances, built where it stands, in each cluster that has any of them."""
+        site, pin = standing.site, standing.pin
+        files = self._sites.files(site, pin.unit.files)
+
+        def in_one(environment: Environment) -> Rendering:
+            injected, instances = self._sites.instances(files, environment)
+            own = members(pin, environment, instances.values())
+            return render(self.modules, site, environment, injected, own, (), standing.release)
+
+        return in_parallel(
+            in_one, [e for e in self._sites.environments(site, files) if e.name in pin.detail["members"]]
+        )
+
+    def review(self, standing: Standing, new: Release) -> Review:
+        site, pin = standing.site, standing.pin
+        written = self.edit(standing, new)
+        units = dict.fromkeys([pin.unit, *(self._sites.readers(site, set(written)) if written else ())])
+        work = [
+            (unit, files, environment)
+            for unit in units
+            for files in [self._sites.files(site, unit.files)]
+            for environment in self._sites.environments(site, files)
+        ]
+        found = in_parallel(lambda job: self._before_and_after(standing, new, written, *job), work)
+        pairs = [(old, new) for old, new in found if old.built or new.built or new.unknown or new.problems]
+        return self._review(standing, pairs)
+
+    def compare(self, before: Standing, after: Standing) -> Review:
+        try:
+            earlier, failure = {each.environment.name: each for each in self.renderings(before)}, ()
+        except InvalidInput as error:
+            earlier, failure = {}, error.problems
+        pairs = [
+            (earlier.pop(new.environment.name, None) or Rendering(new.environment, problems=failure), new)
+            for new in self.renderings(after)
+        ]
+        return self._review(after, [*pairs, *((old, Rendering(old.environment)) for old in earlier.values())])
+
+    def own_version(self, release: Release) -> str:
+        with suppress(InvalidInput, NotFound):  # The review says what is wrong with it.
+            return self.modules.pull(release.repository, release.digest or release.tag).version
+        return ""
+
+    def edit(self, standing: Standing, new: Release) -> dict[str, bytes]:
+        site, pin = standing.site, standing.pin
+        edits: dict[str, list[Edit]] = {}
+        sources: dict[str, bytes] = {}
+        for each in (pin, *self._twins(site, pin)):
+            files = self._sites.files(site, each.unit.files)
+            for name, changes in edits_for(each, new).items():
+                edits.setdefault(name, []).extend(changes)
+                sources[name] = files.read(name)
+        edited = {name: splice(sources[name], changes) for name, changes in edits.items()}
+        return {name: data for name, data in edited.items() if data != sources[name]}
+
+    def _twins(self, site: Site, pin: Pin) -> Iterator[Pin]:
+        """Other bundles' pins on the same version literal. Their digests have to move with it."""
+        if not (span := pin.detail["version"]):
+            return
+        for unit in self._sites.readers(site, {span[0]}):
+            if unit != pin.unit:
+                with suppress(InvalidInput):  # A bundle that is broken already cannot be made worse.
+                    found = self.scan(site, unit).pins
+                    yield from (
+                        p for p in found if p.detail["version"] == span and p.repository == pin.repository
+                    )
+
+    def _before_and_after(
+        self,
+        standing: Standing,
+        new: Release,
+        written: dict[str, bytes],
+        unit: Unit,
+        files: Files,
+        environment: Environment,
+    ) -> _Pair:
+        """The pin's instances and all others of one bundle that the edit changes, in one cluster."""
+        site, nothing = standing.site, Rendering(environment)
+        try:
+            current, before = self._sites.instances(files, environment)
+        except InvalidInput as error:
+            if unit == standing.pin.unit and not isinstance(error, NotABundle):
+                raise
+            return nothing, nothing
+        try:
+            edited, after = self._sites.instances(files.rewritten(written), environment)
+        except InvalidInput as error:
+            return nothing, replace(nothing, problems=error.problems)
+        own = (
+            {each.name for each in members(standing.pin, environment, before.values())}
+            if unit == standing.pin.unit
+            else set()
+        )
+
+        def side(files: Files, instances: dict[str, Instance], release: Release) -> Rendering:
+            others = [
+                each
+                for name, each in instances.items()
+                if name not in own and before.get(name) != after.get(name)
+            ]
+            rendering = render(
+                self.modules,
+                site,
+                environment,
+                files,
+                [each for each in instances.values() if each.name in own],
+                others,
+                release,
+            )
+            along = (
+                f"The edit also changes the instance {environment.mask.text(each.name)} of {unit.name}."
+                for each in others
+            )
+            return replace(rendering, notes=(*along, *rendering.notes))
+
+        return side(current, before, standing.release), side(edited, after, new)
+
+    def _review(self, standing: Standing, pairs: list[_Pair]) -> Review:
+        site, name = standing.site, standing.pin.name
+        crds = self._sites.crds(site)
+        reviews = [assess(name, old, new, site.neighbours, self.modules, crds) for old, new in pairs]
+        return combined(
+            reviews, holdings(name, [new.only_own() for _, new in pairs if new.own], site.neighbours)
+        )

@@ -1,0 +1,159 @@
+"""A bundle's instances as the pipeline's pins. Every instance is in one, whether or not it can be moved."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from tagwarden.pipeline.cue.edits import Edit, offset_before, quote
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.references import parse_reference
+from tagwarden.pipeline.domain.targets import Pin, Release, Scan, Unit
+from tagwarden.pipeline.domain.versions import Policy, parse_version
+from tagwarden.pipeline.formats.interface import Site
+from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance, NotABundle
+from tagwarden.pipeline.formats.timoni.bundles.files import Files
+from tagwarden.pipeline.formats.timoni.bundles.groups import SKIP_REASONS, Group, Span, group_references
+from tagwarden.pipeline.formats.timoni.bundles.origins import local_folders
+from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
+from tagwarden.pipeline.formats.timoni.runtimes.injection import PLACEHOLDER_PREFIX
+from tagwarden.pipeline.formats.timoni.sites import Sites
+
+# With these, a pin stays where it is by choice, and nothing can move it behind Tagwarden's back.
+_STAYS_BY_CHOICE = ("", "policy-none", "not-semver", "digest-not-set")
+
+
+def scan_unit(sites: Sites, site: Site, unit: Unit) -> Scan:
+    files = sites.files(site, unit.files)
+    runtime = sites.runtime_files(site)
+    reads = [*_reads(files), *(_reads(runtime) if runtime else ())]
+    pins: list[Pin] = []
+    problems: list[Problem] = []
+    for environment in sites.environments(site, files):
+        try:
+            found = _scan_in(sites, environment, unit, files)
+        except NotABundle:
+            continue
+        pins += found.pins
+        reads += found.reads
+        problems += found.problems
+    return Scan(_merged(pins), tuple(sorted(set(reads) - set(unit.files))), tuple(dict.fromkeys(problems)))
+
+
+def members(pin: Pin, environment: Environment, instances: Iterable[Instance]) -> list[Instance]:
+    names = set(pin.detail["members"].get(environment.name, ()))
+    return [instance for instance in instances if environment.mask.text(instance.name) in names]
+
+
+def edits_for(pin: Pin, new: Release) -> dict[str, list[Edit]]:
+    moved = [(pin.detail["version"], new.tag)] if pin.detail["version"] and new.tag != pin.version else []
+    edits: dict[str, list[Edit]] = {}
+    for (file, start, end), text in [*moved, *((span, new.digest) for span in pin.detail["digests"])]:
+        edits.setdefault(file, []).append(Edit(start, end, quote(text)[1:-1]))
+    return edits
+
+
+def is_known(instance: Instance) -> bool:
+    """Whether its module can be named without a value that is missing or encrypted."""
+    parts = (instance.url, instance.version, instance.digest)
+    return bool(instance.url) and not any(PLACEHOLDER_PREFIX in part for part in parts)
+
+
+def _reads(files: Files) -> set[str]:
+    """A new file in an imported package's folder changes that package too."""
+    folders = {posixpath.dirname(file.name) for file in files.files if not file.entry}
+    return {file.name for file in files.files} | (folders - {""})
+
+
+def _scan_in(sites: Sites, environment: Environment, unit: Unit, files: Files) -> Scan:
+    edits = environment.edits(files)
+    with environment.mask.errors():
+        groups = group_references(sites.references(files.edited(edits)), environment.source.level)
+        injected, instances = sites.instances(files, environment)
+        folders = local_folders(
+            injected, {name: each.url for name, each in instances.items() if each.is_local}
+        )
+    order = {name: index for index, name in enumerate(instances)}
+    pins, problems = [], []
+    for group in sorted(groups, key=lambda group: order[group.instances[0]]):
+        parts = [replace(group, members=(each,)) for each in group.members] if group.problem else [group]
+        for part in parts:
+            pin, problem = _pin(part, [instances[name] for name in part.instances], unit, environment, edits)
+            pins.append(pin)
+            problems += [environment.mask.problem(each) for each in (group.problem, problem) if each]
+    inside = (folder for folder in folders.values() if not folder.startswith(("/", "..")))
+    return Scan(tuple(pins), tuple(inside), tuple(problems))
+
+
+def _pin(
+    group: Group,
+    instances: list[Instance],
+    unit: Unit,
+    environment: Environment,
+    edits: Mapping[str, list[Edit]],
+) -> tuple[Pin, Problem | None]:
+    def as_written(span: Span) -> list[str | int]:
+        file, start, end = span
+        moved = offset_before(edits.get(file, ()), start)
+        return [file, moved, moved + end - start]
+
+    mask, first = environment.mask.text, instances[0]
+    pin = Pin(
+        name=f"{unit.name}#{mask(first.name)}",
+        unit=unit,
+        ungated="local" if first.is_local else "not-rewritable",
+        note=group.problem.message if group.problem else SKIP_REASONS.get(group.skip, ""),
+        instances=tuple(mask(f"{each.namespace}/{each.name}") for each in instances),
+        detail={
+            "members": {environment.name: [mask(each.name) for each in instances]},
+            "version": None,
+            "digests": [],
+        },
+    )
+    digest = next((each.digest for each in instances if each.digest), "")
+    address = f"{first.url}:{first.version}" + (digest and f"@{digest}")
+    if first.is_local:
+        return replace(pin, note=mask(pin.note)), None
+    if not is_known(first) or mask(address) != address:
+        return replace(pin, note=SKIP_REASONS["runtime"]), None
+    try:
+        repository = parse_reference(address).repository
+    except InvalidInput as error:
+        return replace(pin, note=mask(str(error))), group.complain("invalid-reference", str(error))
+    pin = replace(pin, repository=repository, version=first.version, digest=digest, note=mask(pin.note))
+    if group.rewritable and group.skip in _STAYS_BY_CHOICE:
+        spans = {
+            "version": group.version_span and as_written(group.version_span),
+            "digests": list(map(as_written, group.digest_spans)),
+        }
+        policy = Policy("none") if group.skip else group.policy
+        pin = replace(pin, ungated=None, policy=policy, detail=pin.detail | spans)
+    if not digest and parse_version(first.version) is None:
+        note = f"it floats on the tag {first.version}; `tagwarden bundle pin` gives it a version and a digest"
+        pin = replace(pin, ungated="floating", note=note)
+    return pin, None
+
+
+def _merged(pins: list[Pin]) -> tuple[Pin, ...]:
+    """A pin that several clusters share is one pin. Where they differ, the name tells them apart."""
+    merged: dict[str, Pin] = {}
+    for pin in pins:
+        place = pin.detail["version"] or pin.detail["digests"] or pin.name
+        key = repr((place, pin.repository, pin.version, pin.ungated))
+        if earlier := merged.get(key):
+            known = earlier.detail["digests"]
+            detail = earlier.detail | {
+                "members": earlier.detail["members"] | pin.detail["members"],
+                "digests": [*known, *(span for span in pin.detail["digests"] if span not in known)],
+            }
+            instances = tuple(dict.fromkeys((*earlier.instances, *pin.instances)))
+            # Where the clusters' attributes disagree, the pin does not move.
+            policy = pin.policy if pin.policy == earlier.policy else Policy("none")
+            pin = replace(earlier, instances=instances, policy=policy, detail=detail)
+        merged[key] = pin
+    uses = Counter(pin.name for pin in merged.values())
+    return tuple(
+        replace(pin, name=f"{pin.name}@{next(iter(pin.detail['members']))}") if uses[pin.name] > 1 else pin
+        for pin in merged.values()
+    )

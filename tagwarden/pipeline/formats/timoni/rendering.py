@@ -1,0 +1,176 @@
+"""What some of a bundle's instances deploy to one cluster."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.references import normalise_repository
+from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.domain.targets import Release
+from tagwarden.pipeline.formats.interface import Site
+from tagwarden.pipeline.formats.timoni.bundles import sops
+from tagwarden.pipeline.formats.timoni.bundles.building import Builder, Built
+from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance
+from tagwarden.pipeline.formats.timoni.bundles.files import Files
+from tagwarden.pipeline.formats.timoni.modules.build import Build
+from tagwarden.pipeline.formats.timoni.modules.service import Modules
+from tagwarden.pipeline.formats.timoni.pins import is_known
+from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
+from tagwarden.pipeline.kube.masking import Masker, is_sensitive_name
+from tagwarden.pipeline.kube.objects import kube_objects
+
+Object = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Rendering:
+    """`own` names the instances of the pin in question; the rest only change along with it."""
+
+    environment: Environment
+    built: tuple[Built, ...] = ()
+    own: frozenset[str] = frozenset()
+    # Instances whose module cannot be named, for want of a value.
+    unknown: tuple[Instance, ...] = ()
+    # All of these are masked.
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def builds(self) -> dict[str, Build]:
+        return {each.instance.name: each.build for each in self.built if each.build}
+
+    @property
+    def objects(self) -> list[Object]:
+        return [item for build in self.builds.values() for item in build.objects]
+
+    @property
+    def placed_objects(self) -> list[Object]:
+        """With the instance's namespace where an object needs one and names none."""
+        return [
+            found.raw | {"metadata": {**found.raw["metadata"], "namespace": found.namespace}}
+            if found.namespace
+            else dict(found.raw)
+            for each in self.built
+            if each.build
+            for found in kube_objects(each.build.objects, each.instance.namespace)
+        ]
+
+    @property
+    def images(self) -> set[str]:
+        """Those in the settings, and those written straight into a template."""
+        listed = {image for build in self.builds.values() for image in build.images}
+        return listed | {text for key, text in _strings(self.objects) if key == "image"}
+
+    @property
+    def unknown_permissions(self) -> list[Permission]:
+        sentence = "Its module depends on a value that is not available, so what it may do is not known."
+        return [
+            Permission("unknown", f"module of instance {each.name}", "high", each.name, sentence=sentence)
+            for each in self.unknown
+        ]
+
+    @property
+    def inputs(self) -> str:
+        """Everything that went in, but for the release of the pin's own instances."""
+        facts = []
+        for built in self.built:
+            instance, build = built.instance, built.build
+            released = instance.name in self.own and not instance.is_local
+            module = build.module.key if build and not released else ""
+            kube_version = build.inputs.kube_version if build else ""
+            facts.append([instance.name, instance.namespace, instance.values, module, kube_version])
+        return hash_of(self.environment.name, sorted(facts, key=str), [each.name for each in self.unknown])
+
+    def only_own(self) -> "Rendering":
+        built = tuple(each for each in self.built if each.instance.name in self.own)
+        return replace(
+            self, built=built, unknown=tuple(each for each in self.unknown if each.name in self.own)
+        )
+
+
+def render(
+    modules: Modules,
+    site: Site,
+    environment: Environment,
+    files: Files,
+    own: Sequence[Instance],
+    others: Sequence[Instance],
+    release: Release,
+) -> Rendering:
+    """`files` already hold the environment's values. The pin's `own` instances stand at `release`."""
+    names = frozenset(each.name for each in own)
+
+    def digest_of(instance: Instance) -> str:
+        return release.digest if instance.name in names or _is_at(instance, release) else ""
+
+    instances = [*own, *others]
+    with environment.mask.errors():
+        builder = Builder(modules, files, site.root, kube_version=environment.kube_version)
+        built = builder.build(filter(is_known, instances), digest_of)
+    notes = [
+        *environment.notes,
+        *(file.encryption_note for file in files.files if file.encrypted),
+        *(
+            f"Placeholders stand in for the encrypted values of {each.name}."
+            for each in instances
+            if each.encrypted
+        ),
+        *(
+            f"The module of {each.instance.name} is {note}."
+            for each in built
+            if each.build
+            for note in each.build.notes
+        ),
+    ]
+    return Rendering(
+        environment,
+        tuple(built),
+        names,
+        unknown=tuple(each for each in instances if not is_known(each)),
+        problems=tuple(problem for each in built for problem in _explained(each, environment)),
+        notes=tuple(map(environment.mask.text, notes)),
+    )
+
+
+def _is_at(instance: Instance, release: Release) -> bool:
+    with suppress(InvalidInput):  # Its build says what is wrong with the url.
+        named = (normalise_repository(instance.url), instance.version) == (release.repository, release.tag)
+        return named and instance.digest in ("", release.digest)
+    return False
+
+
+def _explained(built: Built, environment: Environment) -> Iterator[Problem]:
+    """cue quotes the values that it refuses, and a password may be written in the bundle itself."""
+    if not built.problems:
+        return
+    values = built.instance.values
+    passwords = Masker(text for key, text in _strings(values) if is_sensitive_name(key))
+    for problem in map(environment.mask.problem, built.problems):
+        yield replace(problem, message=environment.label(passwords(problem.message)))
+    if any(problem.reason == "cue" for problem in built.problems):
+        written = json.dumps(values, default=str)
+        yield from environment.advice(
+            each
+            for each in environment.missing
+            if each.placeholder.strip('"') in written or each.type == "bool"
+        )
+        if sops.PLACEHOLDER in written:
+            message = "placeholders stood in for values that SOPS encrypted; Tagwarden never decrypts them"
+            yield Problem("encrypted-value", message)
+
+
+def _strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    """Every string, with the nearest key above it."""
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _strings(item, str(name))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item, key)
