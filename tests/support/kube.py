@@ -136,6 +136,7 @@ class Kube(Server):
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--authorization-mode=RBAC",
+            "--allow-privileged=true",  # So that Pod Security, not validation, judges such a Pod.
             "--endpoint-reconciler-type=none",
             "--disable-admission-plugins=ServiceAccount",  # Nothing creates the default account.
         ]
