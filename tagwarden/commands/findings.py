@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from tagwarden.commands.output import say
-from tagwarden.pipeline.domain.permissions import Permission, PermissionDiff
+from tagwarden.pipeline.domain.permissions import Permission, PermissionDiff, Risk
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.summary import Line, summarise
 
-_COLORS = {"critical": "red", "high": "yellow", "low": None}
+_COLORS: dict[Risk, str | None] = {"critical": "red", "high": "yellow", "low": None}
 
 
 def print_permission_diff(diff: PermissionDiff) -> None:

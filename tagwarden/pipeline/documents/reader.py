@@ -3,6 +3,7 @@
 Size, nesting and alias expansion are checked before anything is built from a file.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from tagwarden.pipeline.documents.json_nodes import compose_json, json_text
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 
+STDIN = "-"
 MAX_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 1_000_000
@@ -96,6 +98,13 @@ def read_bytes(path: Path, name: str | None = None) -> bytes:
             return stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise InvalidInput(Problem("unreadable", str(error.strerror), file=name or str(path))) from error
+
+
+def read_input(path: Path) -> tuple[bytes, str]:
+    """The bytes and the name of a file that a user named, where `-` is standard input."""
+    if str(path) == STDIN:
+        return sys.stdin.buffer.read(MAX_BYTES + 1), "<stdin>"
+    return read_bytes(path), str(path)
 
 
 def read_documents(path: Path, name: str | None = None, *, allow_duplicates: bool = False) -> list[Document]:
@@ -185,7 +194,7 @@ def _check_limits(data: bytes) -> None:
         else:
             continue
         if extent.is_open:
-            raise _refusal(event, f"the alias *{event.anchor} contains itself")
+            raise _refusal(event, "an alias contains itself")
         if aliased > MAX_ALIASED_VALUES:
             raise _refusal(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
         if len(opened) - 1 + extent.depth > MAX_DEPTH:

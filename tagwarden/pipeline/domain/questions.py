@@ -20,12 +20,12 @@ def answers(kind: str, held: str, pattern: str) -> bool:
     if _matches(held, pattern) or value_covers(kind, held, pattern):
         return True
     if kind == "secret":
-        return _matches(held.partition(" key ")[0], pattern)
+        return _matches(held, pattern.partition(" key ")[0]) or _matches(held.partition(" key ")[0], pattern)
     if kind != "rbac":
         return False
     if (asked := parse_url_grant(pattern)) and (url := parse_url_grant(held)):
         return _allows(url[0], asked[0]) and _url_allows(url[1], asked[1])
-    grant, question = Grant.parse(held), _QUESTION.fullmatch(pattern)
+    grant, question = Grant.parse(held), _QUESTION.fullmatch(re.sub(r"^\*(?=\w)", "* ", pattern))
     return grant is not None and question is not None and not asked and _grant_answers(grant, question)
 
 
@@ -37,6 +37,8 @@ def value_prefixes(kind: str, pattern: str) -> tuple[str, ...]:
         if ANY in verb:
             return tuple(sorted({literal, "* "})) if literal else ("",)
         return tuple(sorted({f"{held} {start}" for held in (verb, ANY) for start in (resource, ANY)}))
+    if kind == "secret":
+        return (literal.partition(" ")[0],)
     family = range_family(kind, pattern)
     if family == "traffic" or not literal:
         return ("",)

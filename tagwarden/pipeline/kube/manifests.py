@@ -1,18 +1,16 @@
 """Kubernetes objects, with their places, from files, folders and standard input."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tagwarden.pipeline.documents.reader import MAX_BYTES, Document, Steps, dotted, parse_documents
-from tagwarden.pipeline.documents.reader import read_documents as read_file
+from tagwarden.pipeline.documents.reader import STDIN as STDIN
+from tagwarden.pipeline.documents.reader import Document, Steps, dotted, parse_documents, read_input
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 
-STDIN = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -34,25 +32,30 @@ def read_manifests(path: Path | str) -> list[Manifest]:
 
 
 def documents_at(path: Path | str) -> list[Document]:
-    """The documents of a file, of `-`, or of the YAML and JSON files below a folder, hidden ones aside."""
-    if str(path) == STDIN:
-        return parse_documents(sys.stdin.buffer.read(MAX_BYTES + 1), "<stdin>")
+    """The documents of a file, of `-`, or of the YAML and JSON files below a folder, hidden ones aside.
+
+    Repeated keys are left for `manifests_in` to refuse: the documents may turn out to be a blueprint.
+    """
     root = Path(path)
-    if not root.is_dir():
-        return read_file(root)
-    files = (
+    below = (
         file
         for file in sorted(root.rglob("*"))
         if file.suffix.lower() in _SUFFIXES
         and not file.is_dir()
         and not any(part.startswith(".") for part in file.relative_to(root).parts)
     )
-    return [document for file in files for document in read_file(file)]
+    files = below if root.is_dir() else [root]
+    return [found for file in files for found in parse_documents(*read_input(file), allow_duplicates=True)]
 
 
 def manifests_in(documents: Iterable[Document]) -> list[Manifest]:
     """Lists are expanded. Anything that is not an object is refused: skipping it could hide something."""
-    return [found for document in documents for found in _expand(_as_json(document.value), document, ())]
+    manifests: list[Manifest] = []
+    for document in documents:
+        if document.duplicates:
+            raise InvalidInput(document.duplicates[0])
+        manifests += _expand(_as_json(document.value), document, ())
+    return manifests
 
 
 def _expand(value: Any, document: Document, steps: Steps) -> Iterator[Manifest]:

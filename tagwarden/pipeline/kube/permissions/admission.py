@@ -28,6 +28,9 @@ def webhooks(found: KubeObject, _: Party) -> Iterator[Finding]:
         outcome = "is skipped" if policy == "Ignore" else "blocks requests"
         yield party.holds("admission", f"failurePolicy {policy}", "low", f"{outcome} when it fails")
         conditions = _conditions(hook)
+        versions = sorted({version for rule in hook["rules"] for version in rule["apiVersions"].texts()})
+        # Unless matching is exact, a request in any version is converted to one that the webhook knows.
+        reach = content_digest(versions) if str(hook["matchPolicy"]) == "Exact" else ""
         for request in _requests(hook):
             value = f"{'mutates' if mutating else 'validates'} {request}{conditions}"
             risk: Risk = "critical" if mutating or "secrets" in request or " *" in request else "high"
@@ -36,7 +39,7 @@ def webhooks(found: KubeObject, _: Party) -> Iterator[Finding]:
             if not mutating:
                 predicate = f"no longer checks every {request}{conditions}"
                 without = party.holds("admission", f"unchecked {request}{conditions}", "high", predicate)
-                yield Safeguard(without)
+                yield Safeguard(without, reach)
 
 
 def _requests(hook: Fields) -> Iterator[str]:
@@ -69,7 +72,7 @@ def _endpoint(party: Party, config: Fields, risk: Risk) -> Iterator[Finding]:
         yield party.holds("admission", f"calls {address}", risk, f"has the API server call {address}")
         trust = content_digest([config["caBundle"].raw or "", bool(config["insecureSkipTLSVerify"])])
         without = party.holds("admission", "another CA", "high", "trusts another certificate authority")
-        yield Safeguard(without, trust, party.holder)
+        yield Safeguard(without, trust, removable=True)
 
 
 def mutating_policy(found: KubeObject, party: Party) -> Iterator[Finding]:

@@ -34,11 +34,23 @@ def service(found: KubeObject, party: Party) -> Iterator[Finding]:
             yield party.holds("exposure", f"NodePort {on}", "high", f"is open on every node (NodePort) {on}")
         else:
             yield party.holds("exposure", f"ClusterIP {on}", "low", f"is open within the cluster {on}")
-        target = port["targetPort"].word()
-        if kind in ("LoadBalancer", "NodePort") and target not in ("", port["port"].word()):
-            yield party.holds("exposure", f"target port {target}", "low", f"leads to the pods' port {target}")
+    yield from _destination(found, party)
     if kind == "LoadBalancer":
         yield from _annotations(found, party, skip=_INTERNAL)
+
+
+def _destination(found: KubeObject, party: Party) -> Iterator[Safeguard]:
+    """The same door must not come to lead somewhere else."""
+    spec = found["spec"]
+    if str(spec["type"]) not in ("LoadBalancer", "NodePort"):
+        return
+    for port in spec["ports"]:
+        number = port["port"].word()
+        state = content_digest({"matchLabels": spec["selector"].raw, "port": port["targetPort"].word(number)})
+        predicate = f"leads from its published port {number} to other pods or another port"
+        yield Safeguard(
+            party.holds("exposure", f"port {number} redirected", "high", predicate), state, removable=True
+        )
 
 
 def _load_balancer(found: KubeObject, party: Party, on: str) -> Iterator[Permission]:

@@ -18,6 +18,8 @@ class Safeguard:
     state: str = ""
     # The safeguard is missed only while this holder still exists. Empty when it guards others' objects.
     protects: str = ""
+    # Whether only another state is a gain, and its absence is not.
+    removable: bool = False
     # For a quota: a lower ceiling is as good.
     ceiling: float = 0
 

@@ -18,8 +18,8 @@ _ADMISSION = "admissionregistration.k8s.io"
 _GATEWAY = "gateway.networking.k8s.io"
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease")
 _RESTRICTS_OTHERS = re.compile(r"Policy$|Authentication$|^Middleware$|^constraints\.gatekeeper\.sh$")
-# Their contents tell controllers what to run or whom to trust.
-_CONTROLLER_LABELS = ("argocd.argoproj.io/secret-type",)
+_ARGO_SECRET = "argocd.argoproj.io/secret-type"
+_CLUSTER_SETTINGS = ("aws-auth", "coredns", "coredns-custom", "kube-proxy")
 
 
 def _nothing(found: KubeObject, party: Party) -> Iterable[Finding]:
@@ -41,12 +41,7 @@ def _unknown(found: KubeObject, party: Party) -> Iterator[Finding]:
 
 
 def _configuration(found: KubeObject, party: Party) -> Iterator[Finding]:
-    if found.namespace in _SYSTEM_NAMESPACES and found.name in (
-        "aws-auth",
-        "coredns",
-        "coredns-custom",
-        "kube-proxy",
-    ):
+    if found.namespace in _SYSTEM_NAMESPACES and found.name in _CLUSTER_SETTINGS:
         yield from _unknown(found, party)
 
 
@@ -58,9 +53,8 @@ def _secret(found: KubeObject, party: Party) -> Iterator[Finding]:
         yield party.holds("secret", f"token of service account {account}", "critical", predicate)
     elif kind == "bootstrap.kubernetes.io/token":
         yield party.holds("secret", "bootstrap token", "critical", "lets its bearer join the cluster")
-    for label in _CONTROLLER_LABELS:
-        if label in found.labels:
-            yield party.holds("unknown", f"label {label}", "high", f"configures a controller through {label}")
+    if _ARGO_SECRET in found.labels:
+        yield party.holds("unknown", "Argo CD credentials", "high", "gives Argo CD a cluster or a repository")
 
 
 def _service_account(found: KubeObject, party: Party) -> Iterator[Finding]:
@@ -103,6 +97,18 @@ _CHECKS: dict[tuple[str, str], Callable[[KubeObject, Party], Iterable[Finding]]]
 _READ_TOGETHER = (is_workload, is_role, is_binding, is_network_policy, is_installer)
 
 
+def conflicting_definitions(objects: Iterable[KubeObject]) -> Iterator[Permission]:
+    """Whichever is applied last wins, so a second definition can quietly undo a safeguard in the first."""
+    first: dict[tuple[str, str], KubeObject] = {}
+    for found in objects:
+        if found["metadata"]["name"] and first.setdefault((found.group, found.title), found).raw != found.raw:
+            value, predicate = (
+                f"second definition {content_digest(found.raw)}",
+                "is defined twice, differently",
+            )
+            yield Party(found.holder, found.title).holds("unknown", value, "high", predicate)
+
+
 def object_findings(found: KubeObject) -> Iterator[Finding]:
     party = Party(found.holder, found.title)
     if not any(test(found) for test in _READ_TOGETHER):
@@ -111,7 +117,9 @@ def object_findings(found: KubeObject) -> Iterator[Finding]:
         yield party.holds(
             "script", f"Helm hook {word(hook)}", "low", f"is applied as a Helm {word(hook)} hook"
         )
-    if found.namespace:
+    if found.namespace and not (is_role(found) or is_binding(found)):
         risk: Risk = "high" if found.namespace in _SYSTEM_NAMESPACES else "low"
         sentence = f"Objects are placed in the namespace {found.namespace}."
-        yield Permission("pod", f"namespace {found.namespace}", risk, found.title, sentence=sentence)
+        yield Permission(
+            "pod", f"namespace {found.namespace}", risk, f"Namespace {found.namespace}", sentence=sentence
+        )

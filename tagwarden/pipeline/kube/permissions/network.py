@@ -1,5 +1,6 @@
 """NetworkPolicy, per workload and direction: open until a policy selects it, then the union of the rules."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -37,9 +38,13 @@ def network_findings(
         selected = index.select(selector, policy.title) if index else []
         for workload, direction in product(selected, _directions(policy)):
             isolated.add((workload.owner, direction))
-            yield from _allowed(Party(workload.owner.holder, policy.title), policy, direction, budget)
-        if policy.title in ours and not (selected and selector["matchLabels"]):
-            yield from _for_other_pods(policy, budget)
+            party = Party(workload.owner.holder, policy.title)
+            yield _isolation(party, direction, party.holder)
+            yield from _allowed(party, policy, direction, budget)
+        if policy.title in ours:
+            yield from _for_other_pods(
+                policy, budget, reaches_them=not (selected and selector["matchLabels"])
+            )
     for workload, (direction, (kind, preposition, verb)) in product(workloads, _DIRECTIONS.items()):
         if (workload.owner, direction) not in isolated:
             value = f"{preposition} {ANYWHERE}"
@@ -51,15 +56,22 @@ def _directions(policy: KubeObject) -> list[str]:
     return [direction for direction in _DIRECTIONS if direction in named]
 
 
-def _for_other_pods(policy: KubeObject, budget: Budget) -> Iterator[Finding]:
-    """The policy reaches pods that are not the target's, and may be all that isolates them."""
+def _isolation(party: Party, direction: str, protects: str) -> Safeguard:
+    kind, preposition, verb = _DIRECTIONS[direction]
+    value = f"{preposition} {ANYWHERE}"
+    return Safeguard(
+        party.holds(kind, value, "high", f"{verb} {value}: its isolation is removed"), protects=protects
+    )
+
+
+def _for_other_pods(policy: KubeObject, budget: Budget, *, reaches_them: bool) -> Iterator[Finding]:
+    """A policy that reaches pods beside the target's may be all that isolates them."""
     labels = selector_text(policy["spec"]["podSelector"])
     party = Party(f"Every pod {labels and f'labelled {labels} '}in {policy.namespace}", policy.title)
     for direction in _directions(policy):
-        kind, preposition, _ = _DIRECTIONS[direction]
-        predicate = f"loses the NetworkPolicy that limited its {direction.lower()}"
-        yield Safeguard(party.holds(kind, f"{preposition} {ANYWHERE}", "high", predicate))
-        yield from _allowed(party, policy, direction, budget)
+        yield _isolation(party, direction, "" if reaches_them else party.holder)
+        if reaches_them:
+            yield from _allowed(party, policy, direction, budget)
 
 
 def _allowed(party: Party, policy: KubeObject, direction: str, budget: Budget) -> Iterator[Permission]:
@@ -71,10 +83,7 @@ def _allowed(party: Party, policy: KubeObject, direction: str, budget: Budget) -
         for peer, port in product(peers, ports):
             value = f"{preposition} {peer}{port}"
             risk: Risk = "low" if peer.startswith("pods") and not peer.endswith("in namespaces") else "high"
-            plain = value.replace("in namespaces on ", "in all namespaces on ")
-            plain = (
-                plain.replace("in namespaces", "in all namespaces") if plain.endswith("namespaces") else plain
-            )
+            plain = f"{preposition} {re.sub('in namespaces$', 'in all namespaces', peer)}{port}"
             yield party.holds(kind, value, risk, f"{verb} {plain}")
 
 

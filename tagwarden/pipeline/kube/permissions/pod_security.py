@@ -16,6 +16,8 @@ from tagwarden.pipeline.kube.permissions.workloads import Workload
 # A value, its risk and the rest of the sentence.
 _Control = tuple[str, Risk, str]
 
+_MAY_BE_ROOT: _Control = "may run as root", "low", "may run as root (runAsNonRoot is not true)"
+_ROOT_NOT_FORBIDDEN: _Control = "root not forbidden", "low", "is not barred from root by runAsNonRoot"
 _HOST_NAMESPACES = {"hostNetwork": "network", "hostPID": "processes", "hostIPC": "IPC namespace"}
 _BASELINE_CAPABILITY = re.compile(
     "AUDIT_WRITE|CHOWN|DAC_OVERRIDE|FOWNER|FSETID|KILL|MKNOD|NET_BIND_SERVICE|SET(FCAP|GID|PCAP|UID)|SYS_CHROOT"
@@ -50,6 +52,8 @@ def pod_security(workload: Workload) -> Iterator[Permission]:
         yield from (party.holds("pod", *control) for control in controls)
     # A pod's setting that every container overrides still applies to a container that is added later.
     overridden = [control for control in _inheritable(shared) if control not in inherited]
+    if shared["runAsNonRoot"].raw is False and inherited.isdisjoint((_MAY_BE_ROOT, _ROOT_NOT_FORBIDDEN)):
+        overridden.append(_ROOT_NOT_FORBIDDEN)
     for control in (*overridden, *_pod(workload), *_volumes(workload)):
         yield workload.party.holds("pod", *control)
 
@@ -106,9 +110,9 @@ def _hardening(context: Fields) -> Iterator[_Control]:
         )
     if context["runAsNonRoot"].raw is not True:
         if context["runAsUser"].raw is None:
-            yield "may run as root", "low", "may run as root (runAsNonRoot is not true)"
+            yield _MAY_BE_ROOT
         elif context["runAsUser"]:
-            yield "root not forbidden", "low", "is not barred from root (runAsNonRoot is not true)"
+            yield _ROOT_NOT_FORBIDDEN
     if not context["seccompProfile"]:
         yield "no seccomp profile", "low", "has no seccomp profile"
     if "ALL" not in (dropped := sorted(map(word, context["capabilities"]["drop"].texts()))):
@@ -132,11 +136,11 @@ def _host_access(container: Fields) -> Iterator[_Control]:
 
 def _volumes(workload: Workload) -> Iterator[_Control]:
     mounts = defaultdict(list)
-    for party, container in workload.containers():
+    for _, container in workload.containers():
         for mount in (*container["volumeMounts"], *container["volumeDevices"]):
-            mounts[str(mount["name"])].append((party, mount))
+            mounts[str(mount["name"])].append(mount)
     for volume in workload.spec["volumes"]:
-        uses = [mount for _, mount in mounts.pop(str(volume["name"]), [])]
+        uses = mounts.pop(str(volume["name"]), [])
         writable = any(mount["readOnly"].raw is not True for mount in uses)
         for kind, source in volume.entries().items():
             if kind != "name" and source.raw is not None:

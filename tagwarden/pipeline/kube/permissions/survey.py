@@ -3,12 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tagwarden.pipeline.domain.permissions import Permission, PermissionDiff, diff_permissions, riskiest_first
+from tagwarden.pipeline.domain.permissions import (
+    Permission,
+    PermissionDiff,
+    diff_permissions,
+    riskiest_first,
+    uncovered,
+)
 from tagwarden.pipeline.domain.rbac import wider_holders
 from tagwarden.pipeline.kube.objects import KubeObject, Raw, kube_objects
 from tagwarden.pipeline.kube.permissions.findings import Budget, Finding, Party, Safeguard
 from tagwarden.pipeline.kube.permissions.installers import installer_permissions
-from tagwarden.pipeline.kube.permissions.kinds import object_findings
+from tagwarden.pipeline.kube.permissions.kinds import conflicting_definitions, object_findings
 from tagwarden.pipeline.kube.permissions.network import network_findings
 from tagwarden.pipeline.kube.permissions.pod_security import pod_security
 from tagwarden.pipeline.kube.permissions.pods import Surroundings, pod_reach, pull_secrets
@@ -36,7 +42,8 @@ def compare_objects(
     others = list(kube_objects(neighbours, namespace))
     before, after = _survey(old, others, namespace), _survey(new, others, namespace)
     held = diff_permissions(before.held, after.held)
-    return PermissionDiff(riskiest_first((*held.gained, *_unguarded(before, after))), held.lost)
+    unguarded = uncovered(_unguarded(before, after), before.held)
+    return PermissionDiff(riskiest_first((*held.gained, *unguarded)), held.lost)
 
 
 def _survey(objects: Iterable[Raw], neighbours: Sequence[KubeObject], namespace: str) -> _Survey:
@@ -69,6 +76,7 @@ def _findings(own: Sequence[KubeObject], neighbours: Sequence[KubeObject]) -> It
     yield from installer_permissions(own)
     for found in own:
         yield from object_findings(found)
+    yield from conflicting_definitions(own)
 
 
 def _unguarded(before: _Survey, after: _Survey) -> Iterator[Permission]:
@@ -77,7 +85,10 @@ def _unguarded(before: _Survey, after: _Survey) -> Iterator[Permission]:
     for kept in after.safeguards:
         key = kept.without, kept.state
         ceilings[key] = min(kept.ceiling, ceilings.get(key, kept.ceiling))
+    present = {kept.without for kept in after.safeguards}
     for safeguard in before.safeguards:
+        if safeguard.removable and safeguard.without not in present:
+            continue
         ceiling = ceilings.get((safeguard.without, safeguard.state))
         if safeguard.protects in holders and (ceiling is None or ceiling > safeguard.ceiling):
             yield safeguard.without
