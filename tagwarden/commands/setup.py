@@ -22,7 +22,7 @@ app = typer.Typer()
 def setup(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[PROGRAM]...", help="Only these: cue, nats-server, cosign, docker-registry."),
+        typer.Argument(metavar="PROGRAM", help="Only these: cue, nats-server, cosign, docker-registry."),
     ] = None,
     cosign: Annotated[bool, typer.Option("--cosign", help="Also cosign, to verify signatures.")] = False,
     output: OutputOption = Output.TEXT,

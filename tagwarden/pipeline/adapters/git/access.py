@@ -17,7 +17,7 @@ _TOKEN_HELPER = (
 @dataclass(frozen=True)
 class GitAccess:
     token: str | None = field(default=None, repr=False)
-    username: str = "x-access-token"
+    username: str | None = None
     ssh_key: Path | None = None
     known_hosts: Path | None = None
     ca_file: Path | None = None
@@ -50,7 +50,8 @@ class GitAccess:
         for role in ("AUTHOR", "COMMITTER"):
             variables |= {f"GIT_{role}_NAME": self.author_name, f"GIT_{role}_EMAIL": self.author_email}
         if self.token:
-            variables |= {"TAGWARDEN_GIT_USERNAME": self.username, "TAGWARDEN_GIT_TOKEN": self.token.strip()}
+            variables["TAGWARDEN_GIT_USERNAME"] = self.username or "x-access-token"
+            variables["TAGWARDEN_GIT_TOKEN"] = self.token.strip()
         if self.ca_file:
             variables["GIT_SSL_CAINFO"] = str(self.ca_file.absolute())
         if self.proxy:

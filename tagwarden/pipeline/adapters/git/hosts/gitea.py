@@ -7,15 +7,7 @@ from urllib.parse import quote
 
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.hosts.api import Api, HostRefused
-from tagwarden.pipeline.adapters.git.hosts.host import (
-    MAX_STATUS,
-    MAX_TITLE,
-    STATUS_NAME,
-    PullRequest,
-    Status,
-    capped,
-    one_line,
-)
+from tagwarden.pipeline.adapters.git.hosts.host import STATUS_NAME, PullRequest, Status, capped, one_line
 
 MAX_BODY = 1_000_000
 
@@ -28,7 +20,7 @@ class Gitea:
 
     def propose(self, branch: str, base: str, *, title: str, body: str, draft: bool) -> PullRequest:
         text = {
-            "title": ("WIP: " if draft else "") + one_line(title, MAX_TITLE),
+            "title": ("WIP: " if draft else "") + one_line(title),
             "body": capped(body, MAX_BODY),
         }
         try:
@@ -49,7 +41,7 @@ class Gitea:
         return self.read(number)
 
     def set_status(self, commit: str, status: Status, description: str, url: str | None = None) -> None:
-        body = {"context": STATUS_NAME, "state": status, "description": one_line(description, MAX_STATUS)}
+        body = {"context": STATUS_NAME, "state": status, "description": one_line(description)}
         self._api.call("POST", f"/statuses/{commit}", {**body, "target_url": url or ""})
 
     def is_protected(self, branch: str) -> bool:

@@ -5,15 +5,7 @@ from urllib.parse import quote
 
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.hosts.api import Api, HostRefused
-from tagwarden.pipeline.adapters.git.hosts.host import (
-    MAX_STATUS,
-    MAX_TITLE,
-    STATUS_NAME,
-    PullRequest,
-    Status,
-    capped,
-    one_line,
-)
+from tagwarden.pipeline.adapters.git.hosts.host import STATUS_NAME, PullRequest, Status, capped, one_line
 from tagwarden.pipeline.domain.errors import Outage
 
 MAX_BODY = 58_000
@@ -28,7 +20,7 @@ class GitHub:
         self._owner = path.partition("/")[0]
 
     def propose(self, branch: str, base: str, *, title: str, body: str, draft: bool) -> PullRequest:
-        text = {"title": one_line(title, MAX_TITLE), "body": capped(body, MAX_BODY)}
+        text = {"title": one_line(title), "body": capped(body, MAX_BODY)}
         found = self._api.call("GET", "/pulls", head=f"{self._owner}:{branch}", base=base, state="open")
         if not found:
             return self._request(self._create({**text, "head": branch, "base": base, "draft": draft}))
@@ -47,7 +39,7 @@ class GitHub:
         return self._request(self._api.call("PATCH", f"/pulls/{number}", {"state": "closed"}))
 
     def set_status(self, commit: str, status: Status, description: str, url: str | None = None) -> None:
-        body = {"context": STATUS_NAME, "state": status, "description": one_line(description, MAX_STATUS)}
+        body = {"context": STATUS_NAME, "state": status, "description": one_line(description)}
         self._api.call("POST", f"/statuses/{commit}", {**body, "target_url": url})
 
     def is_protected(self, branch: str) -> bool:

@@ -7,8 +7,6 @@ from urllib.parse import quote
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.hosts.api import Api, HostRefused
 from tagwarden.pipeline.adapters.git.hosts.host import (
-    MAX_STATUS,
-    MAX_TITLE,
     STATUS_NAME,
     ZERO_WIDTH_SPACE,
     PullRequest,
@@ -32,7 +30,7 @@ class GitLab:
         # GitLab runs a line such as `/merge` as a command of the author's.
         inert = re.sub("^/", f"{ZERO_WIDTH_SPACE}/", body.replace("\r", ""), flags=re.MULTILINE)
         text = {
-            "title": ("Draft: " if draft else "") + one_line(title, MAX_TITLE),
+            "title": ("Draft: " if draft else "") + one_line(title),
             "description": capped(inert, MAX_BODY),
         }
         branches = {"source_branch": branch, "target_branch": base}
@@ -57,7 +55,7 @@ class GitLab:
 
     def set_status(self, commit: str, status: Status, description: str, url: str | None = None) -> None:
         state = "failed" if status == "failure" else status
-        body = {"name": STATUS_NAME, "state": state, "description": one_line(description, MAX_STATUS)}
+        body = {"name": STATUS_NAME, "state": state, "description": one_line(description)}
         try:
             self._api.call("POST", f"/statuses/{commit}", body | ({"target_url": url} if url else {}))
         except HostRefused as refusal:

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 STATUS_NAME = "tagwarden"
-MAX_TITLE = 240
-MAX_STATUS = 140
+MAX_LINE = 140  # GitHub's limit for a status. Titles may be longer, but lists cut them anyway.
 ZERO_WIDTH_SPACE = "\u200b"
 
 Status = Literal["pending", "success", "failure"]
@@ -39,10 +38,10 @@ class Host(Protocol):
         """Whether the host says that this account may not push to the branch directly."""
 
 
-def one_line(text: str, limit: int) -> str:
+def one_line(text: str) -> str:
     """Hosts act on `@name` and `fixes #1` even in a title."""
     line = " ".join(text.split()).replace("@", f"@{ZERO_WIDTH_SPACE}").replace("#", f"#{ZERO_WIDTH_SPACE}")
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    return line if len(line) <= MAX_LINE else line[: MAX_LINE - 1] + "…"
 
 
 def capped(body: str, max_bytes: int) -> str:
