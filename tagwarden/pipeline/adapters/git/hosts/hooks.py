@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from urllib.parse import unquote_to_bytes
 
-from tagwarden.pipeline.adapters.webhooks.delivery import Delivery, HookAuth, Payload
+from tagwarden.pipeline.adapters.payload import Payload
+from tagwarden.pipeline.adapters.webhooks.delivery import Delivery, HookAuth
 from tagwarden.pipeline.adapters.webhooks.proofs import is_secret, is_signature
 
 _PUSH_EVENTS = {"X-GitHub-Event": "push", "X-Gitea-Event": "push", "X-Gitlab-Event": "Push Hook"}
