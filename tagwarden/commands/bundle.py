@@ -288,7 +288,7 @@ def _finish(
         for problem in errors:
             say(problem, color="red", err=True)
         if piped is not None:
-            typer.echo(piped, nl=False)
+            typer.echo(piped.decode(), nl=False)
         if written or not aside:
             verb = "Would write" if dry_run else "Wrote"
             say(f"{verb} {', '.join(written)}." if written else "Nothing was written.", err=aside)

@@ -98,5 +98,5 @@ class Fleet:
         return self.format.review(self.standing(name, old), new)
 
 
-def values_of(permissions):
-    return sorted(permission.value for permission in permissions)
+def values_of(permissions, kind="rbac"):
+    return sorted(permission.value for permission in permissions if permission.kind == kind)

@@ -265,3 +265,21 @@ def test_a_floating_tag_is_reviewed_by_digest_and_judged_by_its_own_version(flee
     assert fleet.format.edit(fleet.standing("app", old), new) == {}
     assert values_of(fleet.review("app", old, new).gained) == ["get secrets in shop"]
     assert fleet.format.own_version(old) == "1.0.0"
+
+
+def test_changed_settings_are_listed(shop):
+    old = shop.push("1.0.0", config="replicas: *1 | int")
+    new = shop.push("1.1.0", config="replicas: *2 | int\ndebug: *false | bool")
+
+    settings = shop.review("app", old, new).settings
+
+    assert sorted("replicas" in line for line in settings) == [False, True]
+    assert any("debug" in line for line in settings)
+
+
+def test_an_edit_that_makes_the_instance_vanish_never_passes_as_harmless(fleet):
+    conditional = f'if _v == "1.0.0" {{{instance("app", "url: URL, version: _v")}}}\n'
+    fleet.write({"bundles/shop.cue": bundle(conditional, '_v: "1.0.0"')})
+
+    with pytest.raises(InvalidInput, match="not in the bundle at"):
+        fleet.review("app", fleet.push("1.0.0"), fleet.push("1.1.0"))

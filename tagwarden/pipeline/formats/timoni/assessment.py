@@ -1,6 +1,6 @@
 """Turns renderings into what the pipeline stores: holdings and reviews. All that leaves here is masked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -14,6 +14,7 @@ from tagwarden.pipeline.formats.timoni.rendering import Object, Rendering
 from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
 from tagwarden.pipeline.kube.admission.review import check_objects
 from tagwarden.pipeline.kube.diff import masked_diff
+from tagwarden.pipeline.kube.masking import mask_text
 from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
 from tagwarden.pipeline.kube.permissions import compare_objects, permissions_of, shared_objects
 
@@ -65,6 +66,7 @@ def assess(
         lost=_shown(map(old.environment.mask.permission, [*change.lost, *unknown.lost]), environment),
         new_image=bool(new.images - old.images),
         diff=f"# cluster {environment.name}\n{diff}" if diff and environment.name else diff,
+        settings=tuple(_setting_changes(old, new, modules)),
         unchecked=tuple(map(mask.text, admission.unchecked)),
         notes=tuple(notes),
         inputs=new.inputs,
@@ -91,6 +93,15 @@ def combined(reviews: Sequence[Review], holds: Holdings) -> Review:
         inputs=hash_of([review.inputs for review in reviews]),
         shared=holds.shared,
     )
+
+
+def _setting_changes(old: Rendering, new: Rendering, modules: Modules) -> Iterator[str]:
+    before = old.builds
+    moves = dict.fromkeys(
+        (before[name].module, build.module) for name, build in new.builds.items() if name in before
+    )
+    for earlier, later in moves:
+        yield from (mask_text(str(change)) for change in modules.config_changes(earlier, later))
 
 
 def _shown(permissions: Iterable[Permission], environment: Environment) -> tuple[Permission, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from tagwarden.pipeline.adapters.registry.client import Registries
 from tagwarden.pipeline.cue.edits import Edit, splice
 from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
+from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.targets import Holdings, Pin, Release, Scan, Unit
 from tagwarden.pipeline.formats.interface import Format, Site, Standing
@@ -69,6 +70,10 @@ class TimoniFormat(Format):
         ]
         found = in_parallel(lambda job: self._before_and_after(standing, new, written, *job), work)
         pairs = [(old, new) for old, new in found if old.built or new.built or new.unknown or new.problems]
+        if not any(new.own or new.problems for _, new in pairs):
+            # An empty review would pass as harmless.
+            message = f"the instances of {pin.name} are not in the bundle at {new.label}"
+            raise InvalidInput(Problem("instance-missing", message, file=pin.unit.files[0]))
         return self._review(standing, pairs)
 
     def compare(self, before: Standing, after: Standing) -> Review:

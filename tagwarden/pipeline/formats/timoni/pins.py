@@ -6,18 +6,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tagwarden.pipeline.cue.edits import Edit, offset_before, quote
+from tagwarden.pipeline.documents.reader import read_bytes
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.references import parse_reference
 from tagwarden.pipeline.domain.targets import Pin, Release, Scan, Unit
 from tagwarden.pipeline.domain.versions import Policy, parse_version
 from tagwarden.pipeline.formats.interface import Site
+from tagwarden.pipeline.formats.timoni.bundles import sops
 from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance, NotABundle
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
 from tagwarden.pipeline.formats.timoni.bundles.groups import SKIP_REASONS, Group, Span, group_references
-from tagwarden.pipeline.formats.timoni.bundles.origins import local_folders
+from tagwarden.pipeline.formats.timoni.bundles.origins import local_folders, mentions_a_bundle
 from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
-from tagwarden.pipeline.formats.timoni.runtimes.injection import PLACEHOLDER_PREFIX
 from tagwarden.pipeline.formats.timoni.sites import Sites
 
 # With these, a pin stays where it is by choice, and nothing can move it behind Tagwarden's back.
@@ -25,7 +26,12 @@ _STAYS_BY_CHOICE = ("", "policy-none", "not-semver", "digest-not-set")
 
 
 def scan_unit(sites: Sites, site: Site, unit: Unit) -> Scan:
-    files = sites.files(site, unit.files)
+    try:
+        files = sites.files(site, unit.files)
+    except InvalidInput as error:
+        if _is_something_else(site, unit, error.problems[0]):
+            return Scan()
+        raise
     runtime = sites.runtime_files(site)
     reads = [*_reads(files), *(_reads(runtime) if runtime else ())]
     pins: list[Pin] = []
@@ -34,6 +40,9 @@ def scan_unit(sites: Sites, site: Site, unit: Unit) -> Scan:
         try:
             found = _scan_in(sites, environment, unit, files)
         except NotABundle:
+            sealed = (file for file in files.entries if file.encrypted and file.is_cue)
+            message = "SOPS encrypted this file as a whole, so a bundle in it cannot be seen"
+            problems += [Problem("encrypted-value", message, file=file.name) for file in sealed]
             continue
         pins += found.pins
         reads += found.reads
@@ -54,10 +63,23 @@ def edits_for(pin: Pin, new: Release) -> dict[str, list[Edit]]:
     return edits
 
 
-def is_known(instance: Instance) -> bool:
+def is_known(instance: Instance, environment: Environment) -> bool:
     """Whether its module can be named without a value that is missing or encrypted."""
-    parts = (instance.url, instance.version, instance.digest)
-    return bool(instance.url) and not any(PLACEHOLDER_PREFIX in part for part in parts)
+    made_up = [
+        sops.PLACEHOLDER,
+        *(each.placeholder.strip('"') for each in environment.missing if each.type == "string"),
+    ]
+    address = f"{instance.url} {instance.version} {instance.digest}"
+    return bool(instance.url) and not any(text in address for text in made_up)
+
+
+def _is_something_else(site: Site, unit: Unit, problem: Problem) -> bool:
+    """A pattern may match a README or a stream of manifests as well."""
+    if len(unit.files) > 1 or problem.file != unit.files[0]:
+        return False
+    if problem.reason in ("syntax", "duplicate-key"):
+        return not mentions_a_bundle(read_bytes(site.root / unit.files[0]))
+    return problem.reason == "file-type"
 
 
 def _reads(files: Files) -> set[str]:
@@ -115,7 +137,7 @@ def _pin(
     address = f"{first.url}:{first.version}" + (digest and f"@{digest}")
     if first.is_local:
         return replace(pin, note=mask(pin.note)), None
-    if not is_known(first) or mask(address) != address:
+    if not is_known(first, environment) or mask(address) != address:
         return replace(pin, note=SKIP_REASONS["runtime"]), None
     try:
         repository = parse_reference(address).repository

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,12 +105,15 @@ def render(
     names = frozenset(each.name for each in own)
 
     def digest_of(instance: Instance) -> str:
-        return release.digest if instance.name in names or _is_at(instance, release) else ""
+        same_tag = instance.version == release.tag and instance.digest in ("", release.digest)
+        meant = instance.name in names or same_tag
+        return release.digest if meant and _repository(instance) == release.repository else ""
 
     instances = [*own, *others]
+    known = [each for each in instances if is_known(each, environment)]
     with environment.mask.errors():
         builder = Builder(modules, files, site.root, kube_version=environment.kube_version)
-        built = builder.build(filter(is_known, instances), digest_of)
+        built = builder.build(known, digest_of)
     notes = [
         *environment.notes,
         *(file.encryption_note for file in files.files if file.encrypted),
@@ -131,17 +133,17 @@ def render(
         environment,
         tuple(built),
         names,
-        unknown=tuple(each for each in instances if not is_known(each)),
+        unknown=tuple(each for each in instances if not is_known(each, environment)),
         problems=tuple(problem for each in built for problem in _explained(each, environment)),
         notes=tuple(map(environment.mask.text, notes)),
     )
 
 
-def _is_at(instance: Instance, release: Release) -> bool:
-    with suppress(InvalidInput):  # Its build says what is wrong with the url.
-        named = (normalise_repository(instance.url), instance.version) == (release.repository, release.tag)
-        return named and instance.digest in ("", release.digest)
-    return False
+def _repository(instance: Instance) -> str | None:
+    try:
+        return normalise_repository(instance.url)
+    except InvalidInput:  # It is a local module, or its build says what is wrong with the url.
+        return None
 
 
 def _explained(built: Built, environment: Environment) -> Iterator[Problem]:

@@ -117,8 +117,8 @@ def read_modules(files: Files) -> dict[str, dict[str, Field]]:
     try:
         fields = read_fields(files.run_cue(["eval", "--show-attributes"], SCHEMA))
     except InvalidInput as error:
-        unparsable = any(problem.reason != "cue" for problem in error.problems)
-        if unparsable or any(map(_mentions_a_bundle, files.entries)):
+        stopped = any(problem.reason != "cue" for problem in error.problems)
+        if stopped or any(mentions_a_bundle(file.data) for file in files.files if not file.vendored):
             raise
         raise NotABundle.of(files) from error
     modules: dict[str, dict[str, Field]] = defaultdict(dict)
@@ -148,8 +148,9 @@ def local_folders(files: Files, urls: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _mentions_a_bundle(file: File) -> bool:
-    return re.search(rb'\bbundle"?\s*:', file.data) is not None
+def mentions_a_bundle(text: bytes) -> bool:
+    """For a file that does not evaluate: whether that is a broken bundle, or just some other file."""
+    return re.search(rb'\bbundle["\']?\s*:', text) is not None
 
 
 def _trace(files: Files, texts: set[str]) -> tuple[list[Literal], dict[tuple[str | None, ...], bytes]]:

@@ -12,8 +12,6 @@ from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.formats.timoni.bundles.files import File, Files
 
-PLACEHOLDER_PREFIX = "placeholder-"
-
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _NUMBER = re.compile(
     rf"[+-]?(?:0[xX][0-9a-fA-F]+|0o[0-7]+|0b[01]+"
@@ -29,7 +27,7 @@ class Variable:
     @property
     def placeholder(self) -> str:
         """As CUE. The string is fit for a name or a label, since those are where values tend to go."""
-        label = re.sub("[^a-z0-9]+", "-", f"{PLACEHOLDER_PREFIX}{self.name}".lower())[:40].rstrip("-")
+        label = re.sub("[^a-z0-9]+", "-", f"placeholder-{self.name}".lower())[:40].rstrip("-")
         return {"number": "1", "bool": "false"}.get(self.type) or quote(label)
 
 
