@@ -1,6 +1,5 @@
 """`tagwarden module`"""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,13 +47,14 @@ def build(
     Example:
       tagwarden module build examples/modules/storefront --name shop --namespace apps
     """
+    from tagwarden.pipeline.documents.reader import read_input
     from tagwarden.pipeline.formats.timoni.modules.manifests import as_yaml
     from tagwarden.pipeline.formats.timoni.modules.service import Modules
     from tagwarden.pipeline.formats.timoni.modules.values import parse_values
 
     modules = Modules()
     module = modules.open(address)
-    sources = [_read(path) for path in values or ()]
+    sources = [read_input(path) for path in values or ()]
     files: list[ValuesFile] = []
     with _findings(output, files):
         files += (parse_values(*source) for source in sources)
@@ -149,12 +149,62 @@ def list_(
         print_table(["version", "digest"] if digests else ["version"], (list(row.values()) for row in rows))
 
 
-def _read(path: Path) -> tuple[bytes, str]:
-    from tagwarden.pipeline.documents.reader import MAX_BYTES, read_bytes
+@app.command()
+def config(
+    address: ModuleArgument,
+    as_cue: Annotated[bool, typer.Option("--cue", help="Print a CUE definition instead of a table.")] = False,
+    package: PackageOption = "main",
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """List a module's settings, with their types, defaults and comments.
 
-    if str(path) == "-":
-        return sys.stdin.buffer.read(MAX_BYTES + 1), "<stdin>"
-    return read_bytes(path), str(path)
+    \b
+    Example:
+      tagwarden module config examples/modules/storefront
+    """
+    from dataclasses import asdict
+
+    from tagwarden.pipeline.formats.timoni.modules.config.definition import format_config_cue
+    from tagwarden.pipeline.formats.timoni.modules.service import Modules
+
+    modules = Modules()
+    module = modules.open(address)
+    with _findings(output):
+        fields = modules.config(module, package=package)
+    shown = [field for field in fields if not field.no_doc]
+    if output is Output.JSON:
+        print_json([{"key": field.key, **asdict(field)} for field in fields])
+    elif as_cue:
+        say(format_config_cue(shown).rstrip())
+    else:
+        rows = ((field.key, field.type, field.default, field.doc.replace("\n", " ")) for field in shown)
+        print_table(["key", "type", "default", "description"], rows)
+
+
+@app.command("vendor-crd")
+def vendor_crd(
+    files: Annotated[list[Path], typer.Option("--file", "-f", help="YAML or JSON that holds CRDs, or -.")],
+    folder: Annotated[Path, typer.Argument(help="The module's folder.")] = Path(),
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Turn CRDs into CUE packages under the module's cue.mod/gen, and print their import paths.
+
+    A review validates the module's custom resources against the CRDs of the packages that it imports.
+
+    \b
+    Example:
+      tagwarden module vendor-crd ./my-module -f cert-manager.crds.yaml
+    """
+    from tagwarden.pipeline.documents.reader import parse_documents, read_input
+    from tagwarden.pipeline.formats.timoni.modules.importer import vendor_crds
+
+    documents = [document for path in files for document in parse_documents(*read_input(path))]
+    if not (packages := vendor_crds(folder, documents)):
+        raise TagwardenError(f"found no CustomResourceDefinition in {', '.join(map(str, files))}")
+    if output is Output.JSON:
+        print_json(packages)
+    else:
+        say("\n".join(packages))
 
 
 @contextmanager

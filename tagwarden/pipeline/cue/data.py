@@ -16,7 +16,9 @@ from tagwarden.pipeline.domain.problems import Problem
 
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 # As bare labels these are keywords, or would shadow what an expression beside them means.
-_RESERVED = re.compile(r"package|import|for|in|if|let|true|false|null|string|bytes|bool|number|u?int|float")
+_RESERVED = re.compile(
+    r"package|import|for|in|if|let|true|false|null|strings?|list|bytes|bool|number|u?int\d*|float\d*"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,26 +36,30 @@ def label(name: str) -> str:
     return name if _IDENTIFIER.fullmatch(name) and not _RESERVED.fullmatch(name) else json.dumps(name)
 
 
-def render(value: Any, steps: Steps = (), *, indent: str | None = "") -> str:
-    """A CUE literal, on one line when `indent` is None. `steps` is the value's path, for messages."""
+def render(value: Any, steps: Steps = (), *, indent: str | None = "", open_: bool = False) -> str:
+    """A CUE literal, on one line when `indent` is None. `steps` is the value's path, for messages.
+
+    With `open_`, structs stay open inside a definition, so a missing field is incomplete and no error.
+    """
     if len(steps) > MAX_DEPTH:
         raise InvalidInput(
             Problem("too-deep", f"nested more than {MAX_DEPTH} levels deep", dotted(steps[:3]))
         )
-    if isinstance(value, Mapping):
-        inner = None if indent is None else indent + "\t"
-        fields = [
-            f"{label(key_text(key))}: {render(item, (*steps, key_text(key)), indent=inner)}"
-            for key, item in value.items()
-        ]
-        if inner is None or not fields:
-            return "{" + ", ".join(fields) + "}"
-        return "{" + "".join(f"\n{inner}{field}" for field in fields) + f"\n{indent}}}"
     if isinstance(value, list | tuple):
-        return (
-            "[" + ", ".join(render(item, (*steps, at), indent=indent) for at, item in enumerate(value)) + "]"
-        )
-    return _scalar(value, steps)
+        items = (render(item, (*steps, at), indent=indent, open_=open_) for at, item in enumerate(value))
+        return f"[{', '.join(items)}]"
+    if not isinstance(value, Mapping):
+        return _scalar(value, steps)
+    inner = None if indent is None else indent + "\t"
+    fields = [
+        f"{label(name)}: {render(item, (*steps, name), indent=inner, open_=open_)}"
+        for name, item in zip(map(key_text, value), value.values(), strict=True)
+    ]
+    if open_:
+        fields.append("...")
+    if inner is None or not fields:
+        return "{" + ", ".join(fields) + "}"
+    return "{" + "".join(f"\n{inner}{field}" for field in fields) + f"\n{indent}}}"
 
 
 def key_text(key: object) -> str:

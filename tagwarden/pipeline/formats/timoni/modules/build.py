@@ -1,5 +1,6 @@
 """What a module renders for one instance."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -51,7 +52,7 @@ class Build:
 def render(module: Module, inputs: Inputs, limits: Limits) -> dict[str, Any]:
     """The fields of a Build that take an evaluation: one cue process."""
     answer = evaluate(module, inputs, _QUERY, limits)
-    typed = parse_documents(answer["yaml"].encode(), "timoni.apply")[0].value if "yaml" in answer else None
+    typed = _read_yaml(answer["yaml"]) if "yaml" in answer else None
     config = _as_timoni_reads(answer["instance"].get("config"), None)
     return {
         "api_version": answer["apiVersion"],
@@ -76,6 +77,12 @@ def _references(value: Any) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from _references(item)
+
+
+def _read_yaml(text: str) -> Any:
+    """Only the keys and the bytes matter, so what cue writes and a YAML reader trips on can be blunted."""
+    text = re.sub(r"(?m)^([ -]*)<<:", r"\1'<<':", text.replace("\t", "."))
+    return parse_documents(text.encode(), "timoni.apply")[0].value
 
 
 def _as_timoni_reads(value: Any, typed: Any, depth: int = 0) -> Any:

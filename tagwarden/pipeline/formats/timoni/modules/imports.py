@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from tagwarden.pipeline.cue import program
 from tagwarden.pipeline.cue.outline import read_header
 from tagwarden.pipeline.documents.reader import read_bytes
-from tagwarden.pipeline.formats.timoni.modules.module import VALUES_FILE, Module
+from tagwarden.pipeline.formats.timoni.modules.module import Module
 from tagwarden.pipeline.formats.timoni.modules.stage import VENDOR_FOLDERS, cue_files, package_folder, staged
 
 _EXCLUDED = re.compile(rb"(?:\s|//[^\n]*+)*+@(?:ignore\(|if\(\s*\w+\s*\))")
@@ -44,11 +44,10 @@ class Packages:
         self._name = module.name.partition("@")[0]
 
     def entry(self, package: str) -> list[SourceFile]:
-        """The package that is built, less the values file, which a build replaces."""
-        folder = PurePosixPath(package_folder(package))
-        return [file for file in self._own(folder, package) if file.name != str(folder / VALUES_FILE)]
+        """The package that is built."""
+        return self._own(PurePosixPath(package_folder(package)), package)
 
-    def imported(self, import_path: str) -> list[SourceFile]:
+    def imported(self, import_path: str, vendors: Sequence[str] = VENDOR_FOLDERS) -> list[SourceFile]:
         """No files for a package of the standard library."""
         path = PurePosixPath(re.split("[@:]", import_path)[0])
         if path.is_absolute() or ".." in path.parts:
@@ -57,7 +56,7 @@ class Packages:
         inside = self._name and path.is_relative_to(self._name)
         if inside and (own := self._own(path.relative_to(self._name), package)):
             return own
-        folders = (PurePosixPath("cue.mod", vendor, path) for vendor in VENDOR_FOLDERS)
+        folders = (PurePosixPath("cue.mod", vendor, path) for vendor in vendors)
         return [file for folder in folders for file in self._read(folder, package)]
 
     def _own(self, folder: PurePosixPath, package: str) -> list[SourceFile]:

@@ -19,11 +19,19 @@ from tagwarden.pipeline.domain.references import is_digest, normalise_repository
 from tagwarden.pipeline.formats.timoni.modules import artifact
 from tagwarden.pipeline.formats.timoni.modules.build import Build, render
 from tagwarden.pipeline.formats.timoni.modules.cache import DiskCache
+from tagwarden.pipeline.formats.timoni.modules.config.changes import ConfigChange, compare_fields
+from tagwarden.pipeline.formats.timoni.modules.config.fields import (
+    ConfigField,
+    declared_fields,
+    with_evaluated_defaults,
+)
 from tagwarden.pipeline.formats.timoni.modules.files import read_module, write_files
+from tagwarden.pipeline.formats.timoni.modules.health import Health, HealthCheck, judge, list_checks
 from tagwarden.pipeline.formats.timoni.modules.imports import ModuleImport, module_imports, vendored_crds
 from tagwarden.pipeline.formats.timoni.modules.memo import Memo
 from tagwarden.pipeline.formats.timoni.modules.module import DEVEL_VERSION, VALUES_FILE, Module, is_oci_url
 from tagwarden.pipeline.formats.timoni.modules.stage import DEFAULT_KUBE_VERSION, Inputs, package_folder
+from tagwarden.pipeline.formats.timoni.modules.steps import Object
 from tagwarden.pipeline.formats.timoni.modules.values import Values, merge_values, parse_values
 
 if TYPE_CHECKING:
@@ -101,11 +109,8 @@ class Modules:
     ) -> Build:
         """Render an instance. Each of `values` is an overlay; `tags` are `key=value` or a build tag."""
         merged = self.default_values(module, values, package=package)
-        kube_version = kube_version or os.environ.get("TIMONI_KUBE_VERSION") or DEFAULT_KUBE_VERSION
         version = module_version or module.version
-        inputs = Inputs(
-            name, namespace, merged, version, kube_version.removeprefix("v"), package, tuple(tags)
-        )
+        inputs = Inputs(name, namespace, merged, version, _kube_version(kube_version), package, tuple(tags))
         key = ("build", module.key, astuple(inputs))
         rendered = self._memo.get(key, lambda: render(module, inputs, self._limits))
         return Build(**rendered, module=module, inputs=inputs)
@@ -123,10 +128,40 @@ class Modules:
         find = partial(vendored_crds, module, package, self._limits)
         return self._memo.get(("crds", module.key, package), find)
 
+    def health_checks(self, build: Build) -> list[HealthCheck]:
+        if not build.has_health_checks:
+            return []
+        key = ("checks", build.module.key, astuple(build.inputs))
+        return self._memo.get(key, lambda: list_checks(build, self._limits))
+
+    def health(self, build: Build, objects: Sequence[Object]) -> list[Health | None]:
+        """What the module's checks say of each live object; None where it has no check for the kind."""
+        return judge(build, self.health_checks(build), objects, self._limits)
+
+    def config(self, module: Module, *, package: str = "main") -> list[ConfigField]:
+        """The module's settings, with the defaults of an instance named `default` that has no values."""
+        values = self.default_values(module, package=package)
+        inputs = Inputs("default", "default", values, module.version, _kube_version(""), package)
+        evaluate = partial(
+            with_evaluated_defaults, self._declared(module, package), module, inputs, self._limits
+        )
+        return self._memo.get(("config", module.key, astuple(inputs)), evaluate)
+
+    def config_changes(self, old: Module, new: Module, *, package: str = "main") -> list[ConfigChange]:
+        """Compares the declarations and starts no process, so a computed default shows as its expression."""
+        return compare_fields(self._declared(old, package), self._declared(new, package))
+
+    def _declared(self, module: Module, package: str) -> list[ConfigField]:
+        return self._memo.get(("declared", module.key, package), lambda: declared_fields(module, package))
+
     def _fetched(self, key: str, fill: Callable[[Path], dict[str, str]]) -> Callable[[], Path]:
         fetch = partial(self._disk.get, key, fill)
         fetch()
         return fetch
+
+
+def _kube_version(given: str) -> str:
+    return (given or os.environ.get("TIMONI_KUBE_VERSION") or DEFAULT_KUBE_VERSION).removeprefix("v")
 
 
 def _base_values(module: Module, package: str) -> dict[str, Any]:

@@ -74,7 +74,9 @@ def evaluate(module: Module, inputs: Inputs, query: str, limits: program.Limits)
                 arguments, directory, names=dict.fromkeys(laid_over), limits=limits, lane=module.key
             )
         except InvalidInput as error:
-            raise type(error)(*dict.fromkeys(map(_reworded, error.problems))) from None
+            # When a package does not load, cue also complains that nothing uses the tags.
+            causes = [each for each in error.problems if not each.message.startswith("no tag for")]
+            raise type(error)(*dict.fromkeys(map(_reworded, causes or error.problems))) from None
 
 
 @contextmanager
@@ -132,6 +134,7 @@ def _reworded(problem: Problem) -> Problem:
         return replace(problem, path=path)
     labels = re.findall(r'"(?:[^"\\]|\\.)*"|[^.]+', path)
     steps = [int(label) if label.isdecimal() else label.strip('"') for label in labels]
-    if problem.message == "field not allowed":
-        problem = replace(problem, message="field not allowed: the module has no such setting")
-    return replace(problem, path=dotted(steps))
+    message = problem.message.removeprefix("invalid interpolation: ")
+    if message == "field not allowed":
+        return Problem(problem.reason, f"{message}: the module has no such setting", dotted(steps))
+    return replace(problem, path=dotted(steps), message=message)

@@ -1,0 +1,1 @@
+"""The settings of a module: their documentation, and how they changed between two versions."""
