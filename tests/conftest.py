@@ -118,3 +118,31 @@ def serve():
     """`serve(handle)` gives a running LocalServer, which stops with the test."""
     with ExitStack() as servers:
         yield lambda handle=None, **options: servers.enter_context(LocalServer(handle, **options))
+
+
+@pytest.fixture
+def make_world(tmp_path, registry, own_nats_server):
+    from tests.support.world import World
+
+    require("cue")
+    worlds = []
+
+    def make(database_url=None):
+        worlds.append(World(tmp_path, registry.host, own_nats_server.url, database_url))
+        return worlds[-1]
+
+    yield make
+    for world in worlds:
+        world.stop()
+        world.http.close()
+
+
+@pytest.fixture
+def world(make_world):
+    """Tagwarden on SQLite, not yet started."""
+    return make_world()
+
+
+@pytest.fixture
+def world_on_each_database(database_url, make_world):
+    return make_world(database_url)

@@ -1,10 +1,11 @@
 """The `tagwarden` command."""
 
+import importlib
+import importlib.util
 import sys
 
 import typer
 
-from tagwarden.commands import blueprint, bundle, diff, module, plugin, setup, validate
 from tagwarden.commands.output import COULD_NOT_RUN, say
 from tagwarden.pipeline.domain.errors import TagwardenError
 
@@ -16,8 +17,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for group in (setup, diff, validate, bundle, module, plugin, blueprint):
-    app.add_typer(group.app)
+_GROUPS = "demo setup init doctor plan run updates votes controls grants rules audit dead_letters database schema diff validate bundle module plugin blueprint notify"  # noqa: E501
+for group in _GROUPS.split():
+    if importlib.util.find_spec(f"tagwarden.commands.{group}"):
+        app.add_typer(importlib.import_module(f"tagwarden.commands.{group}").app)
 
 
 def main() -> None:

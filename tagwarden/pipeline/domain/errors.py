@@ -16,7 +16,7 @@ class Outage(TagwardenError):
 
 
 class NotFound(TagwardenError):
-    """An outside system answered that the thing does not exist."""
+    """The thing asked for does not exist."""
 
 
 class InvalidInput(TagwardenError):
@@ -28,3 +28,17 @@ class InvalidInput(TagwardenError):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
+
+
+class Forbidden(TagwardenError):
+    """This person may not do that."""
+
+
+class WrongState(TagwardenError):
+    """The request does not fit what has happened in the meantime."""
+
+
+def problems_of(error: TagwardenError) -> tuple[Problem, ...]:
+    if isinstance(error, InvalidInput):
+        return error.problems
+    return (Problem("not-found" if isinstance(error, NotFound) else "unavailable", str(error)),)

@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_SETTINGS = Path("tagwarden.yaml")
+
+SettingsOption = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The settings file.")]
+ReasonOption = Annotated[
+    str, typer.Option("--reason", "-m", metavar="TEXT", help="Kept in the audit history.")
+]

@@ -1,0 +1,1 @@
+"""NATS JetStream: the journal's events, and the wake-ups of workers."""

@@ -1,0 +1,192 @@
+"""The one bus. Nothing lives only here, so streams and consumers are made again whenever they are missing."""
+
+import asyncio
+import logging
+import secrets
+import ssl
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import api
+from nats.js.errors import BadRequestError, NoStreamResponseError
+
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.events import CloudEvent
+from tagwarden.pipeline.settings.model import JetStreamSettings
+
+log = logging.getLogger(__name__)
+
+ACK_WAIT = 15.0
+BATCH = 100
+# The server closes a connection for good on a message past its own limit of 1 MiB.
+MAX_MESSAGE = 768 * 1024
+
+_DAY = 86400
+EVENTS = api.StreamConfig(name="TAGWARDEN", subjects=["tagwarden.>"], max_age=7 * _DAY, max_bytes=512 << 20)
+WAKE_UPS = api.StreamConfig(
+    name="TAGWARDEN_WAKE",
+    subjects=["tagwarden-wake.*"],
+    retention=api.RetentionPolicy.WORK_QUEUE,
+    max_age=_DAY,
+    max_bytes=64 << 20,
+)
+
+
+def event_subject(type: str) -> str:
+    return f"tagwarden.{type}"
+
+
+def wake_subject(worker: str) -> str:
+    return f"tagwarden-wake.{worker}"
+
+
+class Bus:
+    def __init__(self, urls: str, settings: JetStreamSettings) -> None:
+        self._urls, self._settings = urls, settings
+        self._client = Client()
+        self._js = self._client.jetstream(timeout=3)
+        self._last_error = ""
+
+    @property
+    def connected(self) -> bool:
+        return self._client.is_connected
+
+    async def connect(self, patience: float = 10) -> None:
+        try:
+            async with asyncio.timeout(patience):
+                await self._client.connect(
+                    servers=[url.strip() for url in self._urls.split(",")],
+                    name="tagwarden",
+                    max_reconnect_attempts=-1,
+                    reconnect_time_wait=0.5,
+                    ping_interval=10,
+                    error_cb=self._note_error,
+                    **self._security(),
+                )
+                await self._await_streams()
+        except (nats.errors.Error, OSError) as error:
+            await self.close()
+            raise Outage(f"NATS cannot be used: {str(error) or self._last_error or 'no answer'}") from error
+
+    async def close(self) -> None:
+        with suppress(nats.errors.Error, OSError):
+            await self._client.close()
+
+    async def publish(self, event: CloudEvent) -> None:
+        """Returns once JetStream has stored it. Publishing an event again soon after adds nothing."""
+        body = event.model_dump_json(exclude_none=True).encode()
+        if len(body) > MAX_MESSAGE:
+            body = event.model_copy(update={"data": {}}).model_dump_json(exclude_none=True).encode()
+        await self._store(event_subject(event.type), body, {"Nats-Msg-Id": event.id})
+
+    async def wake(self, worker: str, subjects: Iterable[str]) -> None:
+        """Ask a worker to look at each subject. Returns once JetStream has stored that."""
+        now = datetime.now(UTC)
+        events = (CloudEvent(id=secrets.token_hex(8), type="wake", subject=s, time=now) for s in subjects)
+        bodies = (event.model_dump_json(exclude_none=True).encode() for event in events)
+        await asyncio.gather(*(self._store(wake_subject(worker), body, None) for body in bodies))
+
+    async def consume(self, worker: str, subject: str) -> AsyncIterator[list[Msg]]:
+        """Batches from a durable consumer that all copies of the worker share. It outlasts outages."""
+        while True:
+            try:
+                subscription = await self._subscribe(worker, subject)
+                try:
+                    # A consumer that was lost with the server's disk is merely silent, so silence checks it.
+                    while batch := await _fetch(subscription):
+                        yield batch
+                finally:
+                    await subscription.unsubscribe()
+            except (nats.errors.Error, TimeoutError) as error:
+                log.debug("%s waits for NATS: %r", worker, error)
+                await asyncio.sleep(0.5)
+
+    async def ring_on_events(self, bell: asyncio.Event) -> None:
+        """Set `bell` whenever any process publishes an event. For readers that keep a journal cursor."""
+
+        async def ring(_: Msg) -> None:
+            bell.set()
+
+        await self._client.subscribe(event_subject(">"), cb=ring)
+
+    async def _subscribe(self, worker: str, subject: str) -> Any:
+        stream = WAKE_UPS if subject == wake_subject(worker) else EVENTS
+        # One consumer for each subject: NATS 2.9 silently ignores a list of filters.
+        durable = f"{worker}-{subject.partition('.')[2].replace('.', '-')}" if stream is EVENTS else worker
+        config = api.ConsumerConfig(
+            durable_name=durable, filter_subject=subject, ack_wait=ACK_WAIT, max_ack_pending=20_000
+        )
+        assert stream.name
+        try:
+            await self._js.consumer_info(stream.name, durable)
+        except nats.js.errors.NotFoundError:
+            await self._make_streams()
+            await self._js.add_consumer(stream.name, config)
+        return await self._js.pull_subscribe_bind(durable, stream.name)
+
+    async def _store(self, subject: str, body: bytes, headers: dict[str, str] | None) -> None:
+        if not self.connected:
+            raise Outage("NATS is not connected")
+        with _as_outage():
+            try:
+                await self._js.publish(subject, body, headers=headers)
+            except NoStreamResponseError:
+                await self._make_streams()
+                await self._js.publish(subject, body, headers=headers)
+
+    async def _await_streams(self) -> None:
+        """A cluster that has just started has no leader yet."""
+        while True:
+            try:
+                return await self._make_streams()
+            except (nats.errors.Error, TimeoutError) as error:
+                self._last_error = f"JetStream does not answer: {error}"
+                await asyncio.sleep(0.5)
+
+    async def _make_streams(self) -> None:
+        for stream in (EVENTS, WAKE_UPS):
+            try:
+                await self._js.add_stream(replace(stream, num_replicas=self._settings.replicas))
+            except BadRequestError as error:
+                # It exists with other limits, which are its operator's to choose.
+                if error.err_code != 10058:
+                    raise
+
+    def _security(self) -> dict[str, Any]:
+        settings, options = self._settings, dict[str, Any]()
+        if settings.credentials:
+            options["user_credentials"] = str(settings.credentials)
+        if settings.ca or settings.certificate:
+            options["tls"] = context = ssl.create_default_context(cafile=settings.ca)
+            if settings.certificate:
+                context.load_cert_chain(settings.certificate, settings.key)
+        return options
+
+    async def _note_error(self, error: Exception) -> None:
+        if (message := str(error) or type(error).__name__) != self._last_error:
+            self._last_error = message
+            log.warning("NATS: %s", message)
+
+
+async def _fetch(subscription: Any) -> list[Msg]:
+    """One message, then the rest: a larger first fetch can hold a message back until its timeout."""
+    batch: list[Msg] = []
+    with suppress(TimeoutError):
+        batch += await subscription.fetch(1, 5)
+        if more := min(batch[0].metadata.num_pending, BATCH - 1):
+            batch += await subscription.fetch(more, 0.05)
+    return batch
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    try:
+        yield
+    except (nats.errors.Error, TimeoutError) as error:
+        raise Outage(f"NATS did not store a message: {error}") from error

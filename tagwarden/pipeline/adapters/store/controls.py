@@ -1,0 +1,45 @@
+"""Holds, bans, the pause, and the digests that targets pass over."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction, fields_of, in_chunks
+from tagwarden.pipeline.adapters.store.tables.updates import controls, skips
+from tagwarden.pipeline.domain.controls import Control, ControlKind, Controls, Skip
+
+_ALL = controls.select().order_by(controls.c.time)
+
+
+async def list_controls(db: Reader) -> list[Control]:
+    return [Control(**row) for row in await db.rows(_ALL)]
+
+
+async def load_controls(db: Reader) -> Controls:
+    return Controls(await list_controls(db))
+
+
+async def save_control(tx: Transaction, control: Control) -> None:
+    await tx.put(controls, [fields_of(control)])
+
+
+async def delete_control(tx: Transaction, kind: ControlKind, subject: str) -> bool:
+    return bool(
+        await tx.column(controls.delete().filter_by(kind=kind, subject=subject).returning(controls.c.kind))
+    )
+
+
+async def load_skips(db: Reader, targets: Sequence[str]) -> dict[str, dict[str, Skip]]:
+    """By target, then by digest."""
+    found: dict[str, dict[str, Skip]] = defaultdict(dict)
+    for chunk in in_chunks(targets):
+        for row in await db.rows(skips.select().where(skips.c.target.in_(chunk))):
+            found[row["target"]][row["digest"]] = row["why"]
+    return found
+
+
+async def add_skip(tx: Transaction, target: str, digest: str, why: Skip) -> None:
+    await tx.put(skips, [{"target": target, "digest": digest, "why": why}])
+
+
+async def delete_skips(tx: Transaction, target: str) -> bool:
+    return bool(await tx.column(skips.delete().filter_by(target=target).returning(skips.c.digest)))

@@ -1,0 +1,188 @@
+"""Connections and transactions.
+
+Writers take turns: each locks the journal's head first. So a transaction can check a row, change it and
+journal the change with no other lock and no deadlock, alike on SQLite and PostgreSQL. Slow work stays outside.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeVar
+
+import asyncpg
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from tagwarden.pipeline.adapters.store.tables.journal import journal, journal_head
+from tagwarden.pipeline.domain.errors import Outage, TagwardenError
+from tagwarden.pipeline.domain.events import Data
+from tagwarden.pipeline.domain.journal import Entry, bounded, chain_hash
+from tagwarden.pipeline.domain.people import SYSTEM
+
+Item = TypeVar("Item")
+
+_LOCK_HEAD = (
+    journal_head.update()
+    .values(seq=journal_head.c.seq)
+    .returning(journal_head.c.seq, journal_head.c.hash, journal_head.c.time)
+)
+_MOVE_HEAD = journal_head.update()
+_APPEND = journal.insert()
+# PostgreSQL's classes for a lost connection, a lack of resources and a shutdown.
+_PASSING_FAULTS = ("08", "53", "57")
+
+
+class Reader:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self.connection = connection
+
+    async def rows(self, query: sa.Executable, **parameters: Any) -> Sequence[sa.RowMapping]:
+        return (await self.connection.execute(query, parameters)).mappings().all()
+
+    async def column(self, query: sa.Executable, **parameters: Any) -> Sequence[Any]:
+        return (await self.connection.scalars(query, parameters)).all()
+
+    async def value(self, query: sa.Executable, **parameters: Any) -> Any:
+        return await self.connection.scalar(query, parameters)
+
+    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that can say ON CONFLICT."""
+        return (sqlite if self.connection.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
+
+
+class Transaction(Reader):
+    def __init__(self, connection: AsyncConnection, seq: int, hash: str, time: datetime | None) -> None:
+        super().__init__(connection)
+        self._seq, self._hash = seq, hash
+        self.entries: list[Entry] = []
+        # The journal's time only moves forward, even if this machine's clock is behind another's.
+        now = datetime.now(UTC)
+        self.now = max(now, time + timedelta(microseconds=1)) if time else now
+
+    def record(self, type: str, subject: str, data: Data, actor: str = SYSTEM) -> int:
+        """Append to the journal when the transaction commits. Gives the entry's number."""
+        self._seq += 1
+        entry = Entry(self._seq, self.now, type, *bounded([subject, actor, data.model_dump(mode="json")]))
+        self._hash = chain_hash(self._hash, entry)
+        self.entries.append(replace(entry, hash=self._hash))
+        return self._seq
+
+    async def execute(
+        self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]] | None = None
+    ) -> None:
+        if rows is None or rows:
+            await self.connection.execute(statement, rows)
+
+    async def put(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Insert rows, or replace those with the same key."""
+        if rows:
+            insert = self.insert(table)
+            changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
+            await self.execute(
+                insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows
+            )
+
+    async def add(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Insert the rows whose key is new."""
+        if rows:
+            await self.execute(self.insert(table).on_conflict_do_nothing(), rows)
+
+    async def _append(self) -> None:
+        await self.execute(_APPEND, [fields_of(entry) for entry in self.entries])
+        await self.execute(_MOVE_HEAD, [{"seq": self._seq, "hash": self._hash, "time": self.now}])
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        # Set when this process has appended to the journal.
+        self.appended = asyncio.Event()
+        # Within a process, writers queue here and not in the database, where each would hold a connection.
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Reader]:
+        async with self.connect() as connection:
+            yield Reader(connection)
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[Transaction]:
+        async with self._turn, self.connect() as connection, connection.begin():
+            transaction = Transaction(connection, *(await connection.execute(_LOCK_HEAD)).one())
+            yield transaction
+            if transaction.entries:
+                await transaction._append()
+        if transaction.entries:
+            self.appended.set()
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[AsyncConnection]:
+        try:
+            connection = await self.engine.connect()
+        except (OSError, sa.exc.SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise _outage(error) from error
+        try:
+            with _passing_faults_as_outages():
+                yield connection
+        finally:
+            await asyncio.shield(connection.close())
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """A slotted dataclass as a row. Unlike `asdict`, it leaves nested values as they are."""
+    return {name: getattr(record, name) for name in record.__slots__}
+
+
+def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Both databases limit the parameters of one statement."""
+    return (items[start : start + 5000] for start in range(0, len(items), 5000))
+
+
+@contextmanager
+def _passing_faults_as_outages() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        state = getattr(error.orig, "sqlstate", None) or ""
+        passing = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+        if passing or error.connection_invalidated or state.startswith(_PASSING_FAULTS):
+            raise _outage(error) from error
+        raise
+    except ConnectionError as error:
+        raise _outage(error) from error
+
+
+def _outage(error: Exception) -> Outage:
+    return Outage(f"the database cannot be used: {getattr(error, 'orig', None) or error}")
+
+
+def _engine(text: str) -> AsyncEngine:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise TagwardenError("the `database` setting is not a URL") from None
+    if url.get_backend_name() == "sqlite":
+        engine = create_async_engine(
+            url.set(drivername="sqlite+aiosqlite"), connect_args={"timeout": 60}, hide_parameters=True
+        )
+        sa.event.listen(engine.sync_engine, "connect", _make_durable)
+        return engine
+    # asyncpg reads the URL itself, and so knows `sslmode` and PostgreSQL's other parameters.
+    dsn = url.set(drivername="postgresql").render_as_string(hide_password=False)
+    return create_async_engine(
+        "postgresql+asyncpg://", connect_args={"dsn": dsn, "timeout": 10}, hide_parameters=True
+    )
+
+
+def _make_durable(connection: sqlite3.Connection, _: object) -> None:
+    cursor = connection.cursor()
+    cursor.execute("PRAGMA journal_mode = WAL")
+    cursor.execute("PRAGMA synchronous = FULL")
+    cursor.close()

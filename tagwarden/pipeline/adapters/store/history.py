@@ -1,0 +1,91 @@
+"""Writing the permission history."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction, fields_of, in_chunks
+from tagwarden.pipeline.adapters.store.tables.history import permission_intervals as intervals
+from tagwarden.pipeline.domain.history import Credit, Interval, Observation, advance
+from tagwarden.pipeline.domain.journal import storable
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.reviews import hash_of
+
+# An entry of a PostgreSQL index holds about 2,700 bytes, and a character takes up to four.
+MAX_VALUE = 600
+
+
+async def open_intervals(db: Reader, targets: Sequence[str]) -> dict[tuple[str, str], list[Interval]]:
+    """What is held now, by target and by where it was seen."""
+    held: dict[tuple[str, str], list[Interval]] = defaultdict(list)
+    for chunk in in_chunks(targets):
+        query = intervals.select().where(intervals.c.target.in_(chunk), intervals.c.until.is_(None))
+        for row in await db.rows(query):
+            held[row["target"], row["seen_in"]].append(interval_of(row))
+    return held
+
+
+async def record_observations(
+    tx: Transaction, observations: Sequence[Observation], seq: int
+) -> dict[str, list[Interval]]:
+    """Close and open intervals, tied to the journal entry `seq`. Gives those that began, by target."""
+    held = await open_intervals(tx, list({seen.target for seen in observations}))
+    ended_ids, rows = [], []
+    begun_by_target: dict[str, list[Interval]] = defaultdict(list)
+    for seen in map(_fitted, observations):
+        ended, begun = advance(held[seen.target, seen.seen_in], seen)
+        ended_ids += [interval.id for interval in ended]
+        rows += [_row(seen, interval) | {"since": tx.now, "since_seq": seq} for interval in begun]
+        begun_by_target[seen.target] += begun
+    for chunk in in_chunks(ended_ids):
+        await tx.execute(
+            intervals.update().where(intervals.c.id.in_(chunk)).values(until=tx.now, until_seq=seq)
+        )
+    await tx.execute(intervals.insert(), rows)
+    return begun_by_target
+
+
+def interval_of(row: sa.RowMapping) -> Interval:
+    permission = Permission(
+        row["kind"], row["value"], row["risk"], row["place"], row["holder"], row["sentence"]
+    )
+    credit = Credit(row["approval"], row["approved_by"], row["reason"], row["update_id"])
+    return Interval(row["stage"], permission, credit, row["id"])
+
+
+def _fitted(seen: Observation) -> Observation:
+    """Permissions as they will read back, or each observation would end them and begin them anew."""
+    return replace(
+        seen,
+        stages={stage: [_as_stored(p) for p in held] for stage, held in seen.stages.items()},
+        approved={_as_stored(p): credit for p, credit in seen.approved.items()},
+    )
+
+
+def _as_stored(permission: Permission) -> Permission:
+    value, holder = storable(permission.value), storable(permission.holder)
+    if len(value) > MAX_VALUE:
+        value = f"{value[: MAX_VALUE - 13]}…{hash_of(value)[:12]}"
+    if (value, holder) == (permission.value, permission.holder):
+        return permission
+    return replace(permission, value=value, holder=holder)
+
+
+def _row(seen: Observation, interval: Interval) -> dict[str, Any]:
+    permission = interval.permission
+    return {
+        "target": seen.target,
+        "seen_in": seen.seen_in,
+        "digest": seen.digest,
+        "stage": interval.stage,
+        "kind": permission.kind,
+        "value": permission.value,
+        "holder": permission.holder,
+        "risk": permission.risk,
+        "place": permission.where,
+        "sentence": permission.sentence,
+        **fields_of(interval.credit),
+    }

@@ -1,0 +1,28 @@
+"""The releases that have been seen, and since when."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction, fields_of
+from tagwarden.pipeline.adapters.store.tables.fleet import releases
+from tagwarden.pipeline.domain.targets import Release
+
+
+async def known_releases(db: Reader, repository: str) -> list[Release]:
+    columns = (releases.c[name] for name in Release.__slots__)
+    return [Release(**row) for row in await db.rows(sa.select(*columns).filter_by(repository=repository))]
+
+
+async def first_seen(db: Reader, release: Release) -> datetime | None:
+    """Under any tag: a digest does not become younger by getting another."""
+    query = sa.select(sa.func.min(releases.c.first_seen))
+    moment: datetime | None = await db.value(
+        query.where(releases.c.repository == release.repository, releases.c.digest == release.digest)
+    )
+    return moment
+
+
+async def add_releases(tx: Transaction, seen: Iterable[Release]) -> None:
+    await tx.add(releases, [{**fields_of(release), "first_seen": tx.now} for release in seen])

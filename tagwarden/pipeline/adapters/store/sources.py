@@ -1,0 +1,60 @@
+"""How far each source has been indexed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction, fields_of
+from tagwarden.pipeline.adapters.store.tables.fleet import sources, units
+from tagwarden.pipeline.domain.problems import Problem
+
+
+@dataclass(frozen=True, slots=True)
+class SourceState:
+    name: str
+    revision: str = ""
+    settings_hash: str = ""
+    generation: int = 0
+    shared_generation: int = 0
+    error: str = ""
+    indexed_at: datetime | None = None
+    due_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class UnitState:
+    source: str
+    format: str
+    name: str
+    reads: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    unfinished: bool = False
+
+
+async def list_sources(db: Reader) -> list[SourceState]:
+    return [SourceState(**row) for row in await db.rows(sources.select().order_by(sources.c.name))]
+
+
+async def load_source(db: Reader, name: str) -> SourceState:
+    rows = await db.rows(sources.select().where(sources.c.name == name))
+    return SourceState(**rows[0]) if rows else SourceState(name)
+
+
+async def save_source(tx: Transaction, source: SourceState) -> None:
+    await tx.put(sources, [fields_of(source)])
+
+
+async def delete_source(tx: Transaction, name: str) -> None:
+    await tx.execute(units.delete().where(units.c.source == name))
+    await tx.execute(sources.delete().where(sources.c.name == name))
+
+
+async def list_units(db: Reader, source: str) -> list[UnitState]:
+    query = units.select().where(units.c.source == source).order_by(units.c.name)
+    return [UnitState(**row) for row in await db.rows(query)]
+
+
+async def save_units(tx: Transaction, saved: Iterable[UnitState], deleted: Iterable[UnitState]) -> None:
+    for unit in deleted:
+        await tx.execute(units.delete().filter_by(source=unit.source, format=unit.format, name=unit.name))
+    await tx.put(units, [fields_of(unit) for unit in saved])

@@ -1,0 +1,67 @@
+"""What the sources pin, and what the registries offer."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from tagwarden.pipeline.adapters.store.columns import Moment, Typed, key, metadata, optional, required
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.targets import Pin, Release
+
+sources = sa.Table(
+    "sources",
+    metadata,
+    key("name"),
+    required("revision"),
+    required("settings_hash"),
+    # Counts the runs of the indexer that stored something, and those that changed a target's shared objects.
+    required("generation", sa.Integer),
+    required("shared_generation", sa.Integer),
+    required("error"),
+    optional("indexed_at", Moment),
+    optional("due_at", Moment),
+)
+
+units = sa.Table(
+    "units",
+    metadata,
+    key("source"),
+    key("format"),
+    key("name"),
+    required("reads", Typed(tuple[str, ...])),
+    required("problems", Typed(tuple[Problem, ...])),
+    # An outage kept it from being read in full.
+    required("unfinished", sa.Boolean),
+)
+
+targets = sa.Table(
+    "targets",
+    metadata,
+    key("name"),
+    required("source"),
+    required("unit"),
+    required("repository", index=True),
+    required("pin", Typed(Pin)),
+    optional("baseline", Typed(Release)),
+    optional("running", Typed(Release)),
+    optional("moved", Typed(Release)),
+    required("basis"),
+    required("shared", Typed(tuple[dict[str, Any], ...])),
+    required("problems", Typed(tuple[Problem, ...])),
+    required("readable", sa.Boolean),
+    required("inherited", sa.Boolean),
+    required("status"),
+    sa.Index(None, "source", "unit"),
+)
+
+repositories = sa.Table("repositories", metadata, key("name"), optional("due_at", Moment, index=True))
+
+releases = sa.Table(
+    "releases",
+    metadata,
+    key("repository"),
+    key("digest"),
+    key("tag"),
+    required("version"),
+    required("first_seen", Moment),
+)

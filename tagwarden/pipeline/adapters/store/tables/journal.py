@@ -1,0 +1,47 @@
+"""The journal, and what keeps workers in step."""
+
+import sqlalchemy as sa
+
+from tagwarden.pipeline.adapters.store.columns import Moment, key, metadata, optional, required
+
+# Triggers refuse to change or delete its rows.
+journal = sa.Table(
+    "journal",
+    metadata,
+    key("seq", sa.BigInteger, autoincrement=False),
+    required("time", Moment, index=True),
+    required("type"),
+    required("subject"),
+    required("actor"),
+    required("data", sa.JSON),
+    required("hash"),
+    sa.Index(None, "type", "seq"),
+    sa.Index(None, "subject", "seq"),
+    sa.Index(None, "actor", "seq"),
+)
+
+# One row. Every writing transaction locks it first.
+journal_head = sa.Table(
+    "journal_head",
+    metadata,
+    key("id", sa.Integer, autoincrement=False),
+    required("seq", sa.BigInteger),
+    required("hash"),
+    optional("time", Moment),
+)
+
+# How far each reader of the journal has come.
+cursors = sa.Table("cursors", metadata, key("name"), required("seq", sa.BigInteger))
+
+leases = sa.Table("leases", metadata, key("name"), required("holder"), required("until", Moment))
+
+dead_letters = sa.Table(
+    "dead_letters",
+    metadata,
+    key("worker"),
+    key("subject"),
+    required("message"),
+    required("attempts", sa.Integer),
+    required("first_at", Moment),
+    required("last_at", Moment),
+)

@@ -1,0 +1,81 @@
+"""The index of targets."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction, fields_of, in_chunks
+from tagwarden.pipeline.adapters.store.tables.fleet import repositories, sources, targets
+from tagwarden.pipeline.domain.targets import Target
+
+_COLUMNS = [targets.c[name] for name in Target.__slots__]
+_TARGETS = sa.select(*_COLUMNS).order_by(targets.c.name)
+_WITH_REVISION = (
+    sa.select(*_COLUMNS, sources.c.revision, sources.c.shared_generation)
+    .join(sources, sources.c.name == targets.c.source)
+    .where(targets.c.name == sa.bindparam("name"))
+)
+
+
+async def list_targets(db: Reader, *conditions: sa.ColumnElement[bool], **equal: str) -> list[Target]:
+    return [Target(**row) for row in await db.rows(_TARGETS.where(*conditions).filter_by(**equal))]
+
+
+async def targets_named(db: Reader, names: Iterable[str]) -> list[Target]:
+    chunks = in_chunks(list(names))
+    return [target for chunk in chunks for target in await list_targets(db, targets.c.name.in_(chunk))]
+
+
+async def targets_in_units(db: Reader, source: str, units: Iterable[str]) -> list[Target]:
+    conditions = [targets.c.unit.in_(chunk) for chunk in in_chunks(list(units))]
+    return [target for among in conditions for target in await list_targets(db, among, source=source)]
+
+
+async def moved_targets(db: Reader, source: str) -> list[Target]:
+    return await list_targets(db, targets.c.moved.is_not(None), source=source)
+
+
+async def load_indexed(db: Reader, name: str) -> tuple[Target, str, int] | None:
+    """A target with the revision at which its pin holds, and its source's generation of shared objects."""
+    for row in await db.rows(_WITH_REVISION, name=name):
+        return (
+            Target(**{field: row[field] for field in Target.__slots__}),
+            row["revision"],
+            row["shared_generation"],
+        )
+    return None
+
+
+async def shared_objects_of(db: Reader, source: str) -> dict[str, Sequence[dict[str, Any]]]:
+    """By pin name."""
+    rows = await db.rows(sa.select(targets.c.name, targets.c.shared).where(targets.c.source == source))
+    return {row["name"].removeprefix(f"{source}/"): row["shared"] for row in rows if row["shared"]}
+
+
+async def count_targets(db: Reader, source: str) -> tuple[int, int]:
+    """All of them, and the ungated ones."""
+    ungated = sa.func.count(sa.type_coerce(targets.c.pin, sa.JSON)["ungated"].as_string())
+    (row,) = await db.rows(
+        sa.select(sa.func.count().label("all"), ungated.label("ungated")).where(targets.c.source == source)
+    )
+    return row["all"], row["ungated"]
+
+
+async def is_pinned(db: Reader, repository: str) -> bool:
+    return bool(await db.value(sa.select(repositories.c.name).where(repositories.c.name == repository)))
+
+
+async def save_targets(tx: Transaction, saved: Iterable[Target]) -> None:
+    rows = [{**fields_of(t), "unit": t.pin.unit.name, "repository": t.pin.repository} for t in saved]
+    await tx.put(targets, rows)
+
+
+async def delete_targets(tx: Transaction, names: Sequence[str]) -> None:
+    for chunk in in_chunks(names):
+        await tx.execute(targets.delete().where(targets.c.name.in_(chunk)))
+
+
+async def forget_unpinned_repositories(tx: Transaction) -> None:
+    pinned = sa.exists().where(targets.c.repository == repositories.c.name)
+    await tx.execute(repositories.delete().where(~pinned))

@@ -1,0 +1,97 @@
+"""Updates, each with its present review."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction, fields_of, in_chunks
+from tagwarden.pipeline.adapters.store.tables.updates import reviews, updates
+from tagwarden.pipeline.domain.errors import NotFound
+from tagwarden.pipeline.domain.updates import State, Update
+
+_COLUMNS = [updates.c[name] for name in Update.__slots__ if name != "review"]
+_BARE = sa.select(*_COLUMNS)
+_REVIEWED = sa.select(*_COLUMNS, reviews.c.review).outerjoin_from(
+    updates, reviews, (reviews.c.update_id == updates.c.id) & (reviews.c.fingerprint == updates.c.fingerprint)
+)
+_BY_ID = _REVIEWED.where(updates.c.id == sa.bindparam("id"))
+_REVISION = sa.select(updates.c.revision).where(updates.c.id == sa.bindparam("id"))
+_SAVE = updates.update().where(updates.c.id == sa.bindparam("saved"))
+_OLDEST_FIRST = (updates.c.created_at, updates.c.id)
+
+
+async def load_update(db: Reader, id: str) -> Update:
+    for row in await db.rows(_BY_ID, id=id):
+        return _update(row)
+    raise NotFound(f"there is no update {id}")
+
+
+async def is_unchanged(db: Reader, update: Update) -> bool:
+    return bool(await db.value(_REVISION, id=update.id) == update.revision)
+
+
+async def find_updates(
+    db: Reader, states: Iterable[State] = (), *, with_reviews: bool = True, **equal: object
+) -> list[Update]:
+    """Oldest first. `equal` names columns, such as `source` or `digest`."""
+    query = (_REVIEWED if with_reviews else _BARE).where(*_conditions(states, equal))
+    return [_update(row) for row in await db.rows(query.order_by(*_OLDEST_FIRST))]
+
+
+async def updates_of(db: Reader, targets: Sequence[str], states: Iterable[State]) -> list[Update]:
+    query = _REVIEWED.where(*_conditions(states, {})).order_by(*_OLDEST_FIRST)
+    chunks = in_chunks(targets)
+    return [
+        _update(row) for chunk in chunks for row in await db.rows(query.where(updates.c.target.in_(chunk)))
+    ]
+
+
+async def page_of_updates(
+    db: Reader, states: Iterable[State], before: tuple[datetime, str] | None, limit: int, **equal: object
+) -> list[Update]:
+    """Newest first."""
+    query = _REVIEWED.where(*_conditions(states, equal))
+    if before:
+        query = query.where(sa.tuple_(*_OLDEST_FIRST) < before)
+    rows = await db.rows(query.order_by(*(column.desc() for column in _OLDEST_FIRST)).limit(limit))
+    return [_update(row) for row in rows]
+
+
+async def count_by_state(db: Reader) -> dict[str, int]:
+    query = sa.select(updates.c.state, sa.func.count().label("count")).group_by(updates.c.state)
+    return {row["state"]: row["count"] for row in await db.rows(query)}
+
+
+async def add_updates(tx: Transaction, added: Sequence[Update]) -> None:
+    await tx.execute(updates.insert(), [_row(update) for update in added])
+
+
+async def save_update(tx: Transaction, update: Update) -> Update:
+    saved = replace(update, revision=update.revision + 1)
+    await tx.execute(_SAVE, [{**_row(saved), "saved": saved.id}])
+    return saved
+
+
+async def keep_review(tx: Transaction, update: Update) -> None:
+    await tx.put(
+        reviews, [{"update_id": update.id, "fingerprint": update.fingerprint, "review": update.review}]
+    )
+
+
+def _conditions(states: Iterable[State], equal: dict[str, object]) -> list[sa.ColumnElement[bool]]:
+    conditions = [updates.c[name] == value for name, value in equal.items() if value is not None]
+    wanted = list(states)
+    return [*conditions, updates.c.state.in_(wanted)] if wanted else conditions
+
+
+def _update(row: sa.RowMapping) -> Update:
+    return Update(**{**row, "state": State(row["state"])})
+
+
+def _row(update: Update) -> dict[str, Any]:
+    row = {**fields_of(update), "repository": update.new.repository, "digest": update.new.digest}
+    del row["review"]
+    return row

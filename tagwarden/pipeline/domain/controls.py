@@ -1,0 +1,47 @@
+"""People's standing orders: hold a target, ban a version, pause all writes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from tagwarden.pipeline.domain.targets import Release
+from tagwarden.pipeline.domain.updates import Update
+
+ControlKind = Literal["hold", "ban", "pause"]
+# Why a target passes over a digest.
+Skip = Literal["rejected", "expired", "reverted"]
+
+EVERYTHING = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    kind: ControlKind
+    # A target, `repository:tag` or `repository@digest`, or EVERYTHING.
+    subject: str
+    actor: str
+    reason: str
+    time: datetime
+
+    def __str__(self) -> str:
+        done = {"hold": "held", "ban": "banned", "pause": "all writes are paused"}[self.kind]
+        return f"{done} by {self.actor}" + (f": {self.reason}" if self.reason else "")
+
+
+class Controls:
+    def __init__(self, controls: Iterable[Control] = ()) -> None:
+        self._controls = {(control.kind, control.subject): control for control in controls}
+
+    def ban_on(self, release: Release) -> Control | None:
+        names = (f":{release.tag}", f":{release.own_version}", f"@{release.digest}")
+        return next(filter(None, (self._controls.get(("ban", release.repository + n)) for n in names)), None)
+
+    def on_target(self, target: str) -> Control | None:
+        return self._controls.get(("pause", EVERYTHING)) or self._controls.get(("hold", target))
+
+    def in_the_way_of(self, update: Update) -> Control | None:
+        """A hold keeps new releases away. It does not keep a person from going back."""
+        if update.origin == "rollback":
+            return self.ban_on(update.new) or self._controls.get(("pause", EVERYTHING))
+        return self.ban_on(update.new) or self.on_target(update.target)

@@ -1,0 +1,53 @@
+"""What validation found for an update."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.targets import Release
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """Every text in it is already masked: it is stored and shown as it is."""
+
+    # It cannot work.
+    problems: tuple[Problem, ...] = ()
+    # It may hurt.
+    hazards: tuple[Problem, ...] = ()
+    gained: tuple[Permission, ...] = ()
+    lost: tuple[Permission, ...] = ()
+    # Everything that the new version may do.
+    held: tuple[Permission, ...] = ()
+    # Whether it runs an image (tag or digest) that the current version does not.
+    new_image: bool = False
+    # A unified diff of what is deployed.
+    diff: str = ""
+    # Settings that were added, removed or given another default, one line each.
+    settings: tuple[str, ...] = ()
+    # Custom resources for which no schema was found.
+    unchecked: tuple[str, ...] = ()
+    # What else a reader should know, such as the placeholders that were used.
+    notes: tuple[str, ...] = ()
+    # A hash of the evaluated inputs, as in Holdings, of everything that the edit changes.
+    inputs: str = ""
+    # The new version's Holdings.shared.
+    shared: tuple[dict[str, Any], ...] = field(default=(), repr=False)
+
+    def fingerprint(self, current: Release, new: Release) -> str:
+        """What an approval covers. Places are left out, so that an unrelated edit voids none."""
+        return hash_of(
+            [current.digest, new.digest, new.tag, self.inputs, self.new_image],
+            [sorted((p.reason, p.path, p.message) for p in found) for found in (self.problems, self.hazards)],
+            [
+                sorted((p.kind, p.value, p.holder, p.risk) for p in found)
+                for found in (self.gained, self.lost)
+            ],
+        )
+
+
+def hash_of(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()

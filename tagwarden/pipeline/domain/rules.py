@@ -1,0 +1,131 @@
+"""Which rule an update falls under, and whether that rule asks a person."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from tagwarden.pipeline.cel.program import CelError, Program, compile_expression
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.reviews import Review, hash_of
+from tagwarden.pipeline.domain.targets import Release
+from tagwarden.pipeline.domain.updates import Update
+from tagwarden.pipeline.domain.versions import parse_version
+from tagwarden.pipeline.domain.windows import Window
+
+Action = Literal["approve", "ask", "block"]
+
+VARIABLES = ("target", "source", "format", "repository", "from", "to", "step", "gained", "lost", "held", "hazards")  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class Promotion:
+    source: str
+    healthy_for: timedelta
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    name: str
+    when: str = "true"
+    then: Action | None = None
+    approvers: tuple[str, ...] = ()
+    quorum: int = 1
+    expire: timedelta | None = None
+    remind: timedelta | None = None
+    min_age: timedelta | None = None
+    window: Window | None = None
+    after: Promotion | None = None
+    signed_by: Path | None = None
+
+
+DEFAULT_RULE = Rule("default")
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    rule: Rule
+    action: Action
+    reason: str
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: tuple[Rule, ...] = ()
+
+    @cached_property
+    def hash(self) -> str:
+        return hash_of(repr(self.rules))
+
+    def judge(self, update: Update, review: Review) -> Judgement:
+        """A problem blocks, whatever the rules say. A rule that errors asks."""
+        if review.problems:
+            return Judgement(DEFAULT_RULE, "block", str(review.problems[0]))
+        facts = _facts(update, review) if self.rules else {}
+        for rule in self.rules:
+            try:
+                matched = compile_condition(rule.when).evaluate(facts)
+            except CelError as error:
+                return Judgement(rule, "ask", f"rule “{rule.name}” could not be evaluated: {error}")
+            if not isinstance(matched, bool):
+                return Judgement(rule, "ask", f"rule “{rule.name}” gave neither true nor false")
+            if matched:
+                return _under(rule, update, review)
+        return _under(DEFAULT_RULE, update, review)
+
+
+@lru_cache(maxsize=1024)
+def compile_condition(text: str) -> Program:
+    return compile_expression(text, VARIABLES)
+
+
+def _under(rule: Rule, update: Update, review: Review) -> Judgement:
+    if rule.then:
+        return Judgement(rule, rule.then, f"rule “{rule.name}”")
+    if concerns := _concerns(update, review):
+        return Judgement(rule, "ask", "; ".join(concerns))
+    return Judgement(rule, "approve", "gains no permission")
+
+
+def _concerns(update: Update, review: Review) -> list[str]:
+    """The built-in judgement: what a person should see."""
+    repushed = update.step == "digest" and parse_version(update.new.own_version) is not None
+    holds_critical = any(permission.risk == "critical" for permission in review.held)
+    concerns = {
+        f"gains {counted(len(review.gained), 'permission')}": bool(review.gained),
+        f"has {counted(len(review.hazards), 'hazard')}": bool(review.hazards),
+        "is a major step": update.step == "major",
+        "the size of the step is unknown": update.step == "unknown",
+        "the version was pushed again with another digest": repushed and update.current != update.new,
+        "runs a new image while holding a critical permission": review.new_image and holds_critical,
+    }
+    return [concern for concern, applies in concerns.items() if applies]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def _facts(update: Update, review: Review) -> dict[str, Any]:
+    return {
+        "target": update.target,
+        "source": update.source,
+        "format": update.format,
+        "repository": update.new.repository,
+        "from": _release(update.current),
+        "to": _release(update.new),
+        "step": update.step,
+        "gained": [_permission(p) for p in review.gained],
+        "lost": [_permission(p) for p in review.lost],
+        "held": [_permission(p) for p in review.held],
+        "hazards": [{"reason": h.reason, "path": h.path, "message": h.message} for h in review.hazards],
+    }
+
+
+def _release(release: Release) -> dict[str, str]:
+    return {"version": release.own_version, "tag": release.tag, "digest": release.digest}
+
+
+def _permission(p: Permission) -> dict[str, str]:
+    return {"kind": p.kind, "value": p.value, "risk": p.risk, "where": p.where, "holder": p.holder}

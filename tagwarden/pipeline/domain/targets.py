@@ -1,0 +1,140 @@
+"""What a source pins, and what each pin may do."""
+
+import posixpath
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.versions import Policy
+
+# "all" stands for the three at once, in formats that have no separate grant.
+Stage = Literal["requested", "granted", "effective", "all"]
+
+# Why a pin can change without passing through Tagwarden.
+Ungated = Literal["floating", "range", "local", "not-rewritable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    """One artifact. A local module has the release with every field empty."""
+
+    repository: str = ""
+    tag: str = ""
+    digest: str = ""
+    # What the artifact calls itself, where its tag floats.
+    version: str = ""
+
+    @property
+    def own_version(self) -> str:
+        return self.version or self.tag
+
+    @property
+    def label(self) -> str:
+        return self.tag or self.digest[:19] or "local"
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    """The files that are evaluated together: a bundle, a file of Plugins, a blueprint."""
+
+    format: str
+    # Relative to the source's root, with forward slashes.
+    files: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.files)
+
+    def is_touched(self, reads: Iterable[str], changed: Set[str]) -> bool:
+        """`changed` comes from `with_folders`."""
+        return not changed.isdisjoint(map(posixpath.normpath, (*self.files, *reads)))
+
+
+def with_folders(paths: Iterable[str]) -> set[str]:
+    return {str(part) for path in map(PurePosixPath, paths) for part in (path, *path.parents)}
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """One place where a source chooses a version."""
+
+    # Unique in its source, and the same at every version: `bundles/shop.cue#redis`.
+    name: str
+    unit: Unit
+    # `host/path`; empty when nothing is pulled from a registry.
+    repository: str = ""
+    # As written. Either may be empty.
+    version: str = ""
+    digest: str = ""
+    # The pin's own policy, else the one that the source's level gives it.
+    policy: Policy = field(default_factory=lambda: Policy("none"))
+    ungated: Ungated | None = None
+    # For people: why it is ungated or does not move, and the way out.
+    note: str = ""
+    # `namespace/name` of each instance or Plugin, to find them in a cluster.
+    instances: tuple[str, ...] = ()
+    # The format's own JSON, such as byte spans. It is stored, so it holds no secret.
+    detail: dict[str, Any] = field(default_factory=dict)
+
+    def names(self, release: Release) -> bool:
+        """Whether all that the pin says is true of the release."""
+        return (
+            self.repository == release.repository
+            and self.version in ("", release.tag)
+            and self.digest in ("", release.digest)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    pins: tuple[Pin, ...] = ()
+    # The files and folders, beside the unit's own, whose change can change its pins or what they render.
+    reads: tuple[str, ...] = ()
+    # Faults of single pins, which leave the others usable.
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Holdings:
+    """What a pin may do at one release."""
+
+    stages: dict[Stage, tuple[Permission, ...]] = field(default_factory=dict)
+    # A hash of the evaluated inputs beside the release. Comments and other pins do not change it.
+    inputs: str = ""
+    # The objects through which it can change what its neighbours may do.
+    shared: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def permissions(self) -> tuple[Permission, ...]:
+        return tuple(dict.fromkeys(p for held in self.stages.values() for p in held))
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A pin as the indexer last found it."""
+
+    # `<source>/<pin name>`
+    name: str
+    source: str
+    pin: Pin
+    # What updates are compared with: the digest that the pin meant when it was written. It is never
+    # resolved again. None until the registry has answered.
+    baseline: Release | None = None
+    # What the pin means today. It differs from the baseline once a tag has moved under it.
+    running: Release | None = None
+    # A move that the planner has noticed and the indexer has yet to review.
+    moved: Release | None = None
+    # Changes whenever a review of it could come out differently.
+    basis: str = ""
+    shared: tuple[dict[str, Any], ...] = ()
+    # Why its contents cannot be seen.
+    problems: tuple[Problem, ...] = ()
+    # False while its unit cannot be read. The pin is then the last one that could.
+    readable: bool = True
+    # True until its permissions are first known, if it was there before Tagwarden.
+    inherited: bool = False
+    # The planner's last word on why it is or is not moving.
+    status: str = ""

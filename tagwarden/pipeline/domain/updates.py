@@ -1,0 +1,120 @@
+"""An update, and the one table of the moves that it may make."""
+
+import secrets
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal
+
+from tagwarden.pipeline.domain.errors import WrongState
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.targets import Release
+from tagwarden.pipeline.domain.versions import step
+
+
+class State(StrEnum):
+    PLANNED = "planned"
+    BLOCKED = "blocked"
+    WAITING = "waiting"
+    PENDING = "pending"
+    APPROVED = "approved"
+    APPLYING = "applying"
+    APPLIED = "applied"
+    HEALTHY = "healthy"
+    FAILED = "failed"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    SUPERSEDED = "superseded"
+    # The record of a change that reached a target without passing through Tagwarden.
+    UNGATED = "ungated"
+
+
+S = State
+_VERDICTS = {S.PLANNED, S.BLOCKED, S.WAITING, S.PENDING, S.APPROVED}
+# A person can merge or commit an update in any of these states, which makes it applied.
+_UNWRITTEN = _VERDICTS | {S.SUPERSEDED, S.REJECTED, S.APPLIED}
+
+MOVES: dict[State, set[State]] = {
+    S.PLANNED: _UNWRITTEN,
+    S.BLOCKED: {S.PLANNED, S.SUPERSEDED, S.APPLIED},
+    S.WAITING: _UNWRITTEN,
+    S.PENDING: _UNWRITTEN | {S.EXPIRED},
+    S.APPROVED: _UNWRITTEN | {S.APPLYING},
+    # Nothing supersedes it: the write may be under way. Only the applier, having looked, takes it back.
+    S.APPLYING: {S.APPLIED, S.APPROVED, S.PLANNED},
+    S.APPLIED: {S.HEALTHY, S.FAILED},
+    S.FAILED: {S.HEALTHY},
+    S.HEALTHY: {S.FAILED},
+}
+
+# A target has at most one update in these states. A blocked one stands aside for an older release that passes.
+OPEN = (S.PLANNED, S.WAITING, S.PENDING, S.APPROVED, S.APPLYING)
+WRITTEN = (S.APPLIED, S.HEALTHY, S.FAILED)
+
+# release: the planner found it. rollback: a person asked to go back.
+# request: a Plugin was edited to ask for more. drift: it has already happened.
+Origin = Literal["release", "rollback", "request", "drift"]
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """Which rule decided, and what it asks for."""
+
+    rule: str
+    rules_hash: str
+    approvers: tuple[str, ...] = ()
+    # Zero when nobody is asked.
+    quorum: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    target: str
+    source: str
+    format: str
+    current: Release
+    new: Release
+    created_at: datetime
+    # When it entered its state.
+    changed_at: datetime
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    state: State = State.PLANNED
+    origin: Origin = "release"
+    requested_by: str = ""
+    # Why it is in its state, for people.
+    reason: str = ""
+    # The target's basis when it was planned. When that changes, it is planned again.
+    basis: str = ""
+    fingerprint: str | None = None
+    review: Review | None = None
+    ruling: Ruling | None = None
+    # People, or `rule:<name>` when no person was needed.
+    approved_by: tuple[str, ...] = ()
+    reminders: int = 0
+    # The keys whose signatures were verified.
+    signed_by: tuple[str, ...] = ()
+    commit: str = ""
+    # Its pull request.
+    link: str = ""
+    # Whether the permission history has credited what it gained.
+    credited: bool = False
+    # When a worker should look at it again, even if no message says so.
+    due_at: datetime | None = None
+    # Counts its changes, so that slow work can tell that it has been overtaken.
+    revision: int = 0
+
+    @property
+    def step(self) -> str:
+        if self.current.own_version == self.new.own_version:
+            return "digest"
+        return step(self.current.own_version, self.new.own_version)
+
+    @property
+    def is_approved(self) -> bool:
+        return bool(self.approved_by) and self.state != State.PENDING
+
+    def moved(self, state: State, now: datetime, **changes: Any) -> "Update":
+        if state not in MOVES.get(self.state, ()):
+            raise WrongState(f"update {self.id} is {self.state} and cannot become {state}")
+        changed_at = self.changed_at if state == self.state else now
+        return replace(self, state=state, changed_at=changed_at, **{"reason": "", "due_at": None, **changes})

@@ -1,0 +1,95 @@
+"""What the pipeline asks of a package format.
+
+Methods are synchronous, run in threads, and never write to a site. They raise Outage when an outside
+system fails, and InvalidInput when the user's files or a package are wrong.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from tagwarden.pipeline.adapters.cluster.client import Cluster
+from tagwarden.pipeline.domain.permissions import diff_permissions
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.targets import Holdings, Pin, Release, Scan, Unit
+from tagwarden.pipeline.domain.versions import newer_versions
+from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
+from tagwarden.pipeline.settings.sources import SourceSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A source's files at one revision, with what surrounds them."""
+
+    root: Path
+    # Equal revisions of one source have equal files, so it can key a cache. The root cannot.
+    revision: str
+    settings: SourceSettings
+    # The shared objects of the source's targets, by pin name.
+    neighbours: Neighbourhood = field(default_factory=Neighbourhood)
+    # Every cluster in the settings, by name. `settings.cluster` names the one that this source deploys to.
+    clusters: Mapping[str, Cluster] = field(default_factory=dict)
+
+    def matches(self, *patterns: str) -> list[str]:
+        """The files that glob patterns match, in the patterns' order."""
+        found = (path for pattern in patterns for path in sorted(self.root.glob(pattern)) if path.is_file())
+        return list(dict.fromkeys(path.relative_to(self.root).as_posix() for path in found))
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A pin in its site, and the release that it stands at. That is pulled by digest, never by tag."""
+
+    site: Site
+    pin: Pin
+    release: Release
+
+
+class Format(ABC):
+    name: ClassVar[str]
+
+    @abstractmethod
+    def units(self, site: Site) -> list[Unit]:
+        """What the source's settings name for this format. It evaluates nothing."""
+
+    @abstractmethod
+    def scan(self, site: Site, unit: Unit) -> Scan:
+        """Every pin of a unit, also those that cannot be updated. It asks no registry."""
+
+    @abstractmethod
+    def inspect(self, standing: Standing) -> Holdings:
+        """What the pin may do where it stands."""
+
+    @abstractmethod
+    def edit(self, standing: Standing, new: Release) -> dict[str, bytes]:
+        """The whole new content of each file that changes. Only the pin's bytes differ."""
+
+    @abstractmethod
+    def review(self, standing: Standing, new: Release) -> Review:
+        """Evaluate the edited source and compare it with the standing one.
+
+        If only the standing release fails to build or is gone, all of the new one's permissions are gained.
+        """
+
+    def compare(self, before: Standing, after: Standing) -> Review:
+        """Review a change that has already happened: another's commit, or a tag that moved."""
+        old, new = self.inspect(before), self.inspect(after)
+        change = diff_permissions(old.permissions, new.permissions)
+        return Review(gained=change.gained, lost=change.lost, held=new.permissions, inputs=new.inputs)
+
+    def tag_in_use(self, pin: Pin) -> str:
+        """The tag that the pin means today, or "" if none does.
+
+        Override it where that takes a look at the registry: a range, or a digest with no tag.
+        """
+        return pin.version
+
+    def own_version(self, release: Release) -> str:
+        """What the artifact under a floating tag calls itself, or "" if it does not say."""
+        return ""
+
+    def candidates(self, pin: Pin, current: Release, tags: Sequence[str]) -> list[str]:
+        """The tags above `current` that the pin's policy admits, highest first."""
+        return newer_versions(pin.policy, current.own_version, tags)

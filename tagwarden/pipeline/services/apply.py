@@ -1,0 +1,118 @@
+"""The steps that every writer of updates takes: check again, claim, and record."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.leases import Busy, under_lease
+from tagwarden.pipeline.adapters.store.timers import poll_now, sync_at
+from tagwarden.pipeline.adapters.store.updates import find_updates, is_unchanged, load_update, save_update
+from tagwarden.pipeline.domain.people import SYSTEM
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.updates import MOVES, WRITTEN, State, Update
+from tagwarden.pipeline.formats.interface import Standing
+from tagwarden.pipeline.services.context import Pipeline, Source
+from tagwarden.pipeline.services.decide import settle
+from tagwarden.pipeline.services.moves import move, review_again
+from tagwarden.pipeline.services.releases import Shelf
+from tagwarden.pipeline.services.review import review_of
+
+# How long an approved update waits for the rest of its release, so that they share one write.
+GATHERING = timedelta(seconds=60)
+
+
+async def apply_source(pipeline: Pipeline, source: Source) -> None:
+    name = source.settings.name
+    async with pipeline.store.reading() as db:
+        updates = await find_updates(
+            db, (State.PLANNED, State.APPROVED, State.APPLYING), with_reviews=False, source=name
+        )
+    approved = [update for update in updates if update.state != State.PLANNED]
+    if not approved:
+        return None
+    if source.settings.write != "commit":
+        return await _leave_to_people(pipeline, name)
+    under_review = {update.new.digest for update in updates if update.state == State.PLANNED}
+    recently = datetime.now(UTC) - GATHERING
+    if all(update.new.digest in under_review and update.changed_at > recently for update in approved):
+        raise Busy("the rest of the release is under review", retry_after=0.5)
+    await under_lease(pipeline.store, f"write:{name}", lambda: source.write_approved(pipeline))
+
+
+async def check_again(
+    pipeline: Pipeline, update: Update, standing: Standing | None, shelf: Shelf
+) -> Review | None:
+    """The review, if the update still means on this head what was approved. Otherwise it is sent back."""
+    format = pipeline.sources[update.source].formats[update.format]
+    overtaken = ""
+    if standing is None or standing.release != update.current:
+        overtaken = "its pin has changed"
+    elif update.current != update.new and update.new.tag:
+        tagged = await asyncio.to_thread(shelf.release, format, update.new.tag)
+        overtaken = (
+            "" if tagged.digest == update.new.digest else f"the tag {update.new.tag} has moved or is gone"
+        )
+    if standing and not overtaken:
+        review = await asyncio.to_thread(review_of, format, standing, update.new)
+        if review.fingerprint(update.current, update.new) == update.fingerprint:
+            return review
+    async with pipeline.store.writing() as tx:
+        if not await is_unchanged(tx, update):
+            return None
+        if overtaken:
+            await move(tx, await _unclaimed(tx, update), State.SUPERSEDED, reason=overtaken)
+            await poll_now(tx, [update.new.repository])
+        else:
+            await review_again(tx, update, "its source changed after the review")
+    return None
+
+
+async def claim(pipeline: Pipeline, updates: Sequence[Update]) -> bool:
+    """Mark them all as being written, if each is still approved under today's rules and holds. Else none."""
+    async with pipeline.store.writing() as tx:
+        settled = []
+        for seen in updates:
+            update = await load_update(tx, seen.id)
+            if update.fingerprint != seen.fingerprint or update.state not in (State.APPROVED, State.APPLYING):
+                return False
+            settled.append(await settle(tx, pipeline.settings, await _unclaimed(tx, update)))
+        if any(update.state != State.APPROVED for update in settled):
+            return False
+        for update in settled:
+            await move(tx, update, State.APPLYING)
+    return True
+
+
+async def unclaim(pipeline: Pipeline, updates: Sequence[Update], reason: str) -> None:
+    """For a write that was certainly refused."""
+    async with pipeline.store.writing() as tx:
+        for seen in updates:
+            if (update := await load_update(tx, seen.id)).state == State.APPLYING:
+                await move(tx, update, State.APPROVED, reason=reason)
+
+
+async def record_applied(
+    tx: Transaction, id: str, commit: str = "", actor: str = SYSTEM, **changes: object
+) -> None:
+    update = await load_update(tx, id)
+    if update.state not in WRITTEN and State.APPLIED in MOVES.get(update.state, ()):
+        await move(tx, update, State.APPLIED, actor, commit=commit, due_at=tx.now, **changes)
+        await sync_at(tx, update.source, tx.now)
+        if update.credited:
+            await poll_now(tx, [update.new.repository])
+
+
+async def _unclaimed(tx: Transaction, update: Update) -> Update:
+    return await move(tx, update, State.APPROVED) if update.state == State.APPLYING else update
+
+
+async def _leave_to_people(pipeline: Pipeline, source: str) -> None:
+    """A person commits or merges them. Until then, rules and holds still apply."""
+    async with pipeline.store.writing() as tx:
+        for update in await find_updates(tx, (State.APPROVED, State.APPLYING), source=source):
+            if update.due_at:
+                settled = await settle(tx, pipeline.settings, await _unclaimed(tx, update))
+                if settled.state == State.APPROVED:
+                    await save_update(tx, replace(settled, due_at=None))

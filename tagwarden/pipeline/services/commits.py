@@ -1,0 +1,147 @@
+"""Writes a branch's approved updates: one commit each, and one fast-forward push for all."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tagwarden.pipeline.adapters.git.clone import Clone
+from tagwarden.pipeline.adapters.git.errors import HeadMoved, PushRefused
+from tagwarden.pipeline.adapters.store.sources import list_units, load_source
+from tagwarden.pipeline.adapters.store.targets import targets_named
+from tagwarden.pipeline.adapters.store.updates import find_updates
+from tagwarden.pipeline.domain.commit_messages import TRAILER, commit_message
+from tagwarden.pipeline.domain.errors import InvalidInput, Outage
+from tagwarden.pipeline.domain.targets import Pin, Target, Unit, with_folders
+from tagwarden.pipeline.domain.updates import State, Update
+from tagwarden.pipeline.formats.interface import Site, Standing
+from tagwarden.pipeline.services.apply import check_again, claim, record_applied, unclaim
+from tagwarden.pipeline.services.context import Pipeline, Source
+from tagwarden.pipeline.services.indexing.index import index_source
+from tagwarden.pipeline.services.releases import Shelf
+from tagwarden.pipeline.services.sites import neighbourhood_of, site_at
+
+ATTEMPTS = 5
+
+
+async def commit_approved(pipeline: Pipeline, source: Source, clone: Clone) -> None:
+    for _ in range(ATTEMPTS):
+        await index_source(pipeline, source)
+        chain = await _Chain.on_indexed_head(pipeline, source, clone)
+        await chain.add_all()
+        if await _push(pipeline, clone, chain):
+            if chain.outage:
+                raise chain.outage
+            return
+    raise Outage(f"{source.settings.name} kept changing while Tagwarden wrote to it")
+
+
+async def _push(pipeline: Pipeline, clone: Clone, chain: "_Chain") -> bool:
+    """False if the chain must be built again."""
+    updates = [update for update, _ in chain.commits]
+    if not updates:
+        return True
+    if not await claim(pipeline, updates):
+        return False
+    try:
+        await asyncio.to_thread(clone.push, chain.tip, onto=chain.site.revision)
+    except HeadMoved:
+        return False
+    except PushRefused as refusal:
+        await unclaim(pipeline, updates, str(refusal))
+        raise
+    async with pipeline.store.writing() as tx:
+        for update, commit in chain.commits:
+            await record_applied(tx, update.id, commit)
+    return True
+
+
+@dataclass
+class _Chain:
+    """Commits on top of the head. Each update is checked on the files as the ones before it left them."""
+
+    pipeline: Pipeline
+    source: Source
+    clone: Clone
+    site: Site
+    tip: str
+    updates: Sequence[Update]
+    targets: dict[str, Target]
+    reads: dict[str, tuple[str, ...]]
+    commits: list[tuple[Update, str]] = field(default_factory=list)
+    # One registry's outage does not hold back the updates from another.
+    outage: Outage | None = None
+    shelves: dict[str, Shelf] = field(default_factory=dict)
+
+    @classmethod
+    async def on_indexed_head(cls, pipeline: Pipeline, source: Source, clone: Clone) -> "_Chain":
+        name = source.settings.name
+        # As a writer, so that no indexer stores another revision between these reads.
+        async with pipeline.store.writing() as tx:
+            state = await load_source(tx, name)
+            updates = await find_updates(tx, (State.APPROVED, State.APPLYING), source=name)
+            targets = {t.name: t for t in await targets_named(tx, (update.target for update in updates))}
+            reads = {unit.name: unit.reads for unit in await list_units(tx, name)}
+        neighbours = await neighbourhood_of(pipeline, name, state.shared_generation)
+        site = await site_at(pipeline, source, state.revision, neighbours.copy())
+        return cls(pipeline, source, clone, site, state.revision, updates, targets, reads)
+
+    async def add_all(self) -> None:
+        """In rounds. Within one, no update reads a file that another has edited, so one checkout serves all."""
+        waiting = [update for update in self.updates if not await self._was_written(update)]
+        site = self.site
+        while waiting:
+            edited: set[str] = set()
+            later = []
+            for update in waiting:
+                target = self.targets.get(update.target)
+                if target and target.pin.unit.is_touched(self.reads.get(target.pin.unit.name, ()), edited):
+                    later.append(update)
+                else:
+                    edited |= with_folders(await self._add(update, target, site))
+            if waiting := later:
+                site = await site_at(self.pipeline, self.source, self.tip, site.neighbours)
+
+    async def _was_written(self, update: Update) -> bool:
+        """After a crash, the push may have landed with nothing recorded."""
+        if update.state != State.APPLYING:
+            return False
+        commit = await asyncio.to_thread(self.clone.find_trailer, TRAILER, update.id, self.site.revision)
+        if commit:
+            async with self.pipeline.store.writing() as tx:
+                await record_applied(tx, update.id, commit)
+        return bool(commit)
+
+    async def _add(self, update: Update, target: Target | None, site: Site) -> list[str]:
+        """Gives the files that it edited."""
+        repository = update.new.repository
+        shelf = self.shelves.setdefault(repository, Shelf(self.pipeline.registries, repository))
+        try:
+            standing = await self._standing(target, site)
+            review = await check_again(self.pipeline, update, standing, shelf)
+            if not (review and standing):
+                return []
+            edits = await asyncio.to_thread(self.source.formats[update.format].edit, standing, update.new)
+        except Outage as outage:
+            self.outage = outage
+            return []
+        self.tip = await asyncio.to_thread(self.clone.commit, self.tip, edits, commit_message(update))
+        self.commits.append((update, self.tip))
+        site.neighbours.put(standing.pin.name, review.shared)
+        return list(edits)
+
+    async def _standing(self, target: Target | None, site: Site) -> Standing | None:
+        if not (target and target.baseline and target.readable):
+            return None
+        pin: Pin | None = target.pin
+        if site is not self.site:
+            # An earlier edit has shifted its bytes.
+            pins = await asyncio.to_thread(self._scan, site, target.pin.unit)
+            same = (target.pin.name, target.pin.version, target.pin.digest)
+            pin = next((pin for pin in pins if (pin.name, pin.version, pin.digest) == same), None)
+        return Standing(site, pin, target.baseline) if pin else None
+
+    def _scan(self, site: Site, unit: Unit) -> Sequence[Pin]:
+        try:
+            return self.source.formats[unit.format].scan(site, unit).pins
+        except InvalidInput:
+            return ()

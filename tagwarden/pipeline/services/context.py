@@ -1,0 +1,80 @@
+"""What the use cases work with."""
+
+import asyncio
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+from tagwarden.pipeline.adapters.bus.jetstream import Bus
+from tagwarden.pipeline.adapters.cluster.client import Cluster
+from tagwarden.pipeline.adapters.registry.client import Registries
+from tagwarden.pipeline.adapters.store.database import Store
+from tagwarden.pipeline.domain.events import DriftKind
+from tagwarden.pipeline.formats.interface import Format
+from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
+from tagwarden.pipeline.settings.model import Settings
+from tagwarden.pipeline.settings.sources import SourceSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Who last changed some of a source's files."""
+
+    kind: DriftKind
+    by: str
+    commit: str = ""
+
+
+class Source(Protocol):
+    """A git branch or a cluster, seen as files at revisions."""
+
+    @property
+    def settings(self) -> SourceSettings: ...
+
+    @property
+    def seen_in(self) -> str:
+        """Its name in the permission history: GIT, or the cluster's."""
+
+    @property
+    def formats(self) -> Mapping[str, Format]: ...
+
+    async def head(self) -> str:
+        """The newest revision. It includes every write of Tagwarden's that has returned."""
+
+    async def files(self, revision: str) -> Path:
+        """A folder to read and never write."""
+
+    async def changed_paths(self, old: str, new: str) -> Set[str] | None:
+        """None if that can no longer be told."""
+
+    async def last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
+        """The newest change by someone else to any of the paths, or to any file if there are none."""
+
+    async def write_approved(self, pipeline: "Pipeline") -> None:
+        """Write its approved updates, and finish those that a crash left `applying`."""
+
+
+class Lanes:
+    """A bound on concurrent work for each key, so that one slow key cannot take every thread."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._lanes: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    def __getitem__(self, key: str) -> asyncio.Semaphore:
+        return self._lanes.setdefault(key, asyncio.Semaphore(self._width))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    settings: Settings
+    store: Store
+    bus: Bus
+    registries: Registries
+    sources: Mapping[str, Source]
+    clusters: Mapping[str, Cluster]
+    # For each source, its targets' shared objects and the generation that they are of.
+    neighbourhoods: dict[str, tuple[int, Neighbourhood]] = field(default_factory=dict)
+    indexing: Lanes = field(default_factory=lambda: Lanes(1))

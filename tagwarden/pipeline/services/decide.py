@@ -1,0 +1,121 @@
+"""Puts a reviewed update in the state that its rule, its votes and the clock call for."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from tagwarden.pipeline.adapters.signatures import Signature, verify
+from tagwarden.pipeline.adapters.store.controls import add_skip, load_controls
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction
+from tagwarden.pipeline.adapters.store.releases import first_seen
+from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.updates import find_updates, load_update
+from tagwarden.pipeline.adapters.store.votes import votes_on
+from tagwarden.pipeline.domain.decisions import Evidence, decide
+from tagwarden.pipeline.domain.events import UpdateData
+from tagwarden.pipeline.domain.people import SYSTEM
+from tagwarden.pipeline.domain.rules import Judgement, Rule
+from tagwarden.pipeline.domain.updates import Ruling, State, Update
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.moves import move
+from tagwarden.pipeline.settings.model import Settings
+
+_UNDECIDED = (State.PLANNED, State.WAITING, State.PENDING)
+
+
+async def decide_update(pipeline: Pipeline, id: str) -> None:
+    async with pipeline.store.reading() as db:
+        update = await load_update(db, id)
+    if update.state not in _UNDECIDED or update.review is None:
+        return
+    signed_by, unsigned = await _check_signatures(pipeline, update)
+    async with pipeline.store.writing() as tx:
+        update = await load_update(tx, id)
+        if update.state in _UNDECIDED and update.review:
+            await settle(tx, pipeline.settings, replace(update, signed_by=signed_by), unsigned=unsigned)
+
+
+async def settle(
+    tx: Transaction, settings: Settings, update: Update, actor: str = SYSTEM, unsigned: str = ""
+) -> Update:
+    assert update.review
+    judgement = settings.rule_set.judge(update, update.review)
+    rule = judgement.rule
+    if not unsigned and _missing_keys(settings, update, rule):
+        unsigned = "its signature has not been checked yet"
+    decision = decide(update, judgement, await _evidence(tx, update, judgement, unsigned))
+    ruling = Ruling(
+        rule.name, settings.rule_set.hash, rule.approvers, rule.quorum if judgement.action == "ask" else 0
+    )
+    stays_pending = update.state == decision.state == State.PENDING
+    reminders = (tx.now - update.changed_at) // rule.remind if stays_pending and rule.remind else 0
+    settled = await move(
+        tx,
+        update,
+        decision.state,
+        actor,
+        reason=decision.reason,
+        due_at=decision.due_at,
+        approved_by=decision.approved_by,
+        ruling=ruling,
+        reminders=reminders,
+    )
+    if reminders > update.reminders:
+        tx.record("approval.reminded", settled.id, UpdateData.of(settled))
+    if settled.state == State.EXPIRED:
+        await add_skip(tx, update.target, update.new.digest, "expired")
+    if await _changes_the_plan(tx, update, settled):
+        await poll_now(tx, [update.new.repository])
+    return settled
+
+
+async def _evidence(tx: Transaction, update: Update, judgement: Judgement, unsigned: str) -> Evidence:
+    rule = judgement.rule
+    votes = await votes_on(tx, update) if judgement.action == "ask" else []
+    proven = []
+    if rule.after:
+        proven = await find_updates(
+            tx, [State.HEALTHY], with_reviews=False, source=rule.after.source, digest=update.new.digest
+        )
+    control = (await load_controls(tx)).in_the_way_of(update)
+    return Evidence(
+        now=tx.now,
+        first_seen=(await first_seen(tx, update.new) if rule.min_age else None) or update.created_at,
+        voters=tuple(vote.person for vote in votes),
+        healthy_since=min((earlier.changed_at for earlier in proven), default=None),
+        unsigned=unsigned,
+        stopped=str(control) if control else "",
+    )
+
+
+async def _changes_the_plan(db: Reader, before: Update, after: Update) -> bool:
+    """A failure makes way for an older release. A pass ends the older ones that were blocked."""
+    if after.state in (State.BLOCKED, State.EXPIRED):
+        return True
+    if before.state != State.PLANNED:
+        return False
+    return bool(await find_updates(db, [State.BLOCKED], with_reviews=False, target=after.target))
+
+
+def _missing_keys(settings: Settings, update: Update, rule: Rule) -> list[Path]:
+    registry = settings.registry_of(update.new.repository)
+    keys = (rule.signed_by, registry.signed_by if registry else None)
+    return [key for key in dict.fromkeys(keys) if key and str(key) not in update.signed_by]
+
+
+async def _check_signatures(pipeline: Pipeline, update: Update) -> tuple[tuple[str, ...], str]:
+    """The keys that have signed it, and why not all that must have."""
+    assert update.review
+    judgement = pipeline.settings.rule_set.judge(update, update.review)
+    signed_by, release = update.signed_by, update.new
+    if judgement.action == "block":
+        return signed_by, ""
+    for key in _missing_keys(pipeline.settings, update, judgement.rule):
+        verdict = await asyncio.to_thread(
+            verify, release.repository, release.digest, key, pipeline.registries
+        )
+        if verdict != Signature.SIGNED:
+            others = "; it is signed, but by another key" if verdict == Signature.WRONG_KEY else ""
+            return signed_by, f"it has no signature by {key.name}{others}"
+        signed_by += (str(key),)
+    return signed_by, ""

@@ -1,0 +1,77 @@
+"""A git branch as a source."""
+
+import asyncio
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from pathlib import Path
+
+from tagwarden.pipeline.adapters.git.access import GitAccess
+from tagwarden.pipeline.adapters.git.clone import Clone
+from tagwarden.pipeline.domain.commit_messages import TRAILER
+from tagwarden.pipeline.domain.errors import NotFound
+from tagwarden.pipeline.domain.history import GIT
+from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.formats.interface import Format
+from tagwarden.pipeline.services.commits import commit_approved
+from tagwarden.pipeline.services.context import Change, Pipeline
+from tagwarden.pipeline.settings.sources import SourceSettings
+from tagwarden.pipeline.settings.values import reveal
+
+
+@dataclass(frozen=True)
+class GitSource:
+    settings: SourceSettings
+    formats: Mapping[str, Format]
+    clone: Clone
+    seen_in: str = GIT
+
+    async def head(self) -> str:
+        return await asyncio.to_thread(self.clone.fetch)
+
+    async def files(self, revision: str) -> Path:
+        return await asyncio.to_thread(self._checkout, revision)
+
+    async def changed_paths(self, old: str, new: str) -> Set[str] | None:
+        if old == new:
+            return set()
+        return await asyncio.to_thread(
+            lambda: set(self.clone.changed_paths(old, new)) if self.clone.has(old) else None
+        )
+
+    async def last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
+        return await asyncio.to_thread(self._last_change, old, new, paths)
+
+    async def write_approved(self, pipeline: Pipeline) -> None:
+        await commit_approved(pipeline, self, self.clone)
+
+    def _checkout(self, revision: str) -> Path:
+        try:
+            return self.clone.checkout(revision)
+        except NotFound:
+            # The indexer that stored the revision may have run on another machine.
+            self.clone.fetch()
+            return self.clone.checkout(revision)
+
+    def _last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
+        commits = self.clone.log(old, new, paths) if self.clone.is_ancestor(old, new) else []
+        # The trailer only breaks a tie: anyone can write one, so it never excuses a change.
+        others = [commit for commit in commits if not commit.trailer_values(TRAILER)]
+        last = (others or commits or self.clone.log(None, new, paths, limit=1) or [self.clone.show(new)])[-1]
+        return Change("unapproved-commit", f"{last.author} <{last.email}>", last.id)
+
+
+def clone_of(settings: SourceSettings, state: Path) -> Clone:
+    auth, commits = settings.auth, settings.commits
+    access = GitAccess(
+        token=reveal(auth.token),
+        username=auth.username,
+        ssh_key=auth.ssh_key,
+        known_hosts=auth.known_hosts,
+        ca_file=auth.ca,
+        proxy=reveal(auth.proxy),
+        signing_key=commits.signing_key,
+        author_name=commits.name,
+        author_email=commits.email,
+    )
+    folder = state / "clones" / f"{settings.name}-{hash_of(settings.git)[:8]}"
+    return Clone(folder, settings.git, settings.branch, access)

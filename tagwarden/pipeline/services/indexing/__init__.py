@@ -1,0 +1,1 @@
+"""Indexing: reading a source at its newest revision, and storing what changed."""

@@ -1,0 +1,122 @@
+"""Who answers for the permissions that a survey found, and the announcement of those that nobody approved."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction
+from tagwarden.pipeline.adapters.store.history import open_intervals
+from tagwarden.pipeline.adapters.store.updates import add_updates, keep_review, load_update
+from tagwarden.pipeline.adapters.store.votes import votes_on
+from tagwarden.pipeline.domain.events import MAX_ITEMS, DriftData, DriftKind
+from tagwarden.pipeline.domain.history import BASELINE, Credit, Interval, Observation
+from tagwarden.pipeline.domain.permissions import Permission, riskiest_first
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.rules import counted
+from tagwarden.pipeline.domain.updates import State, Update
+from tagwarden.pipeline.services.context import Source
+from tagwarden.pipeline.services.indexing.findings import Finding, Survey
+
+
+async def credit_of(db: Reader, update: Update) -> Credit:
+    reasons = [vote.reason for vote in await votes_on(db, update) if vote.reason]
+    return Credit.of(update, "; ".join(reasons) or (f"rule “{update.ruling.rule}”" if update.ruling else ""))
+
+
+async def observe(tx: Transaction, source: Source, survey: Survey) -> list[Observation]:
+    approvals: dict[str, tuple[Review, Credit]] = {}
+    for name, finding in survey.findings.items():
+        update = await load_update(tx, finding.landed.id) if finding.landed else None
+        if update and update.review and update.is_approved:
+            approvals[name] = update.review, await credit_of(tx, update)
+    # An update can give a permission to a neighbour's account, and its review names that holder.
+    for_others = {p: credit for review, credit in approvals.values() for p in review.gained if p.holder}
+    seen = [
+        _observation(finding, source.seen_in, approvals.get(name), for_others)
+        for name, finding in survey.findings.items()
+        if finding.holdings
+    ]
+    ended = await open_intervals(tx, [target.name for target in survey.removed])
+    return seen + [Observation(target, seen_in) for target, seen_in in ended if seen_in == source.seen_in]
+
+
+def _observation(
+    finding: Finding,
+    seen_in: str,
+    approval: tuple[Review, Credit] | None,
+    for_others: Mapping[Permission, Credit],
+) -> Observation:
+    target = finding.target
+    assert finding.holdings and target.running
+    gained = dict.fromkeys(approval[0].gained, approval[1]) if approval else {}
+    reviewed = dict.fromkeys(approval[0].held, approval[1]) if approval else {}
+    fallback = BASELINE if target.inherited else Credit("unapproved", reason=_cause(finding))
+    return Observation(
+        target.name,
+        seen_in,
+        target.running.digest,
+        finding.holdings.stages,
+        gained,
+        lambda permission: reviewed.get(permission) or for_others.get(permission) or fallback,
+    )
+
+
+async def announce_drift(tx: Transaction, finding: Finding, begun: Sequence[Interval]) -> None:
+    target, change = finding.target, finding.change
+    cause = _cause(finding)
+    unapproved = Credit("unapproved", reason=cause)
+    gained = riskiest_first(interval.permission for interval in begun if interval.credit == unapproved)
+    if not (gained or finding.ungated):
+        return
+    kind: DriftKind = change.kind if change else "unapproved-commit"
+    if finding.ungated:
+        kind = "ungated" if target.pin.ungated else "tag-moved"
+    data = DriftData(
+        kind=kind,
+        target=target.name,
+        source=target.source,
+        message=f"{cause}: it gained {counted(len(gained), 'permission')} without approval"
+        if gained
+        else cause,
+        by=change.by if change and not _tag_moved(finding) else "",
+        commit=change.commit if change and not _tag_moved(finding) else "",
+        update=await _keep_ungated(tx, finding, cause) if finding.ungated else "",
+        repository=target.pin.repository,
+        digest=target.running.digest if target.running else "",
+        gained=gained[:MAX_ITEMS],
+        gained_count=len(gained),
+    )
+    tx.record("drift.detected", target.name, data)
+
+
+async def _keep_ungated(tx: Transaction, finding: Finding, cause: str) -> str:
+    target, before, review = finding.target, finding.before, finding.ungated
+    assert before and before.running and target.running and review
+    update = Update(
+        target.name, target.source, target.pin.unit.format, before.running, target.running, tx.now, tx.now
+    )
+    fingerprint = review.fingerprint(update.current, update.new)
+    update = replace(
+        update,
+        state=State.UNGATED,
+        origin="drift",
+        reason=cause,
+        review=review,
+        fingerprint=fingerprint,
+        credited=True,
+    )
+    await add_updates(tx, [update])
+    await keep_review(tx, update)
+    return update.id
+
+
+def _tag_moved(finding: Finding) -> bool:
+    return bool(finding.before and finding.before.moved and finding.before.moved == finding.target.running)
+
+
+def _cause(finding: Finding) -> str:
+    target, change = finding.target, finding.change
+    if _tag_moved(finding) and target.running:
+        return f"{target.pin.version} now means {target.running.own_version} at {target.running.digest[:19]}"
+    if change and change.commit:
+        return f"commit {change.commit[:12]} by {change.by}"
+    return f"a change by {change.by}" if change else "a change of unknown origin"

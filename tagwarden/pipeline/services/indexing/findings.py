@@ -1,0 +1,44 @@
+"""What one look at a source found, before any of it is stored."""
+
+from dataclasses import dataclass, field
+
+from tagwarden.pipeline.adapters.store.sources import SourceState, UnitState
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.targets import Holdings, Target
+from tagwarden.pipeline.domain.updates import Update
+from tagwarden.pipeline.services.context import Change
+
+
+@dataclass(slots=True)
+class Finding:
+    target: Target
+    before: Target | None
+    # None when its contents could not be seen. Its history then stays as it is.
+    holdings: Holdings | None = None
+    # The update whose release the pin now names.
+    landed: Update | None = None
+    # Who changed it, if it changed and no update explains that.
+    change: Change | None = None
+    # The review of a change that no gate could have stopped.
+    ungated: Review | None = None
+    unfinished: bool = False
+
+    @property
+    def has_changed(self) -> bool:
+        before = self.before
+        return before is None or (before.basis, before.running) != (self.target.basis, self.target.running)
+
+
+@dataclass(slots=True)
+class Survey:
+    before: SourceState
+    revision: str
+    settings_hash: str
+    # Written updates that the revision is known to include.
+    written: list[Update]
+    findings: dict[str, Finding] = field(default_factory=dict)
+    removed: list[Target] = field(default_factory=list)
+    units: list[UnitState] = field(default_factory=list)
+    removed_units: list[UnitState] = field(default_factory=list)
+    outages: list[Outage] = field(default_factory=list)

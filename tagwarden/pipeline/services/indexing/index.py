@@ -1,0 +1,30 @@
+"""Brings the index of one source up to its newest revision."""
+
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.store.sources import load_source, save_source
+from tagwarden.pipeline.domain.errors import Outage, TagwardenError
+from tagwarden.pipeline.services.context import Pipeline, Source
+from tagwarden.pipeline.services.indexing.recording import record_survey
+from tagwarden.pipeline.services.indexing.survey import Surveyor
+
+
+async def index_source(pipeline: Pipeline, source: Source) -> list[Outage]:
+    """Gives the outages that left single targets unfinished. The next run takes those up again."""
+    async with pipeline.indexing[source.settings.name]:
+        try:
+            while survey := await Surveyor(pipeline, source).survey():
+                async with pipeline.store.writing() as tx:
+                    # Otherwise another copy has indexed it meanwhile, perhaps at an older revision.
+                    if (await load_source(tx, survey.before.name)).generation == survey.before.generation:
+                        await record_survey(tx, source, survey)
+                        return survey.outages
+        except TagwardenError as error:
+            await _note_error(pipeline, source.settings.name, str(error))
+            raise
+    return []
+
+
+async def _note_error(pipeline: Pipeline, name: str, error: str) -> None:
+    async with pipeline.store.writing() as tx:
+        await save_source(tx, replace(await load_source(tx, name), error=error))

@@ -1,0 +1,105 @@
+"""Finds the release at which a pin stands, and what it may do there. Runs in threads."""
+
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.registry.client import Registries
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, problems_of
+from tagwarden.pipeline.domain.reviews import Review, hash_of
+from tagwarden.pipeline.domain.targets import Release, Target
+from tagwarden.pipeline.formats.interface import Site, Standing
+from tagwarden.pipeline.services.context import Source
+from tagwarden.pipeline.services.indexing.findings import Finding, Survey
+from tagwarden.pipeline.services.releases import Shelf
+
+
+class Inspector:
+    def __init__(self, registries: Registries, source: Source, site: Site, survey: Survey) -> None:
+        self._registries, self._formats, self._survey = registries, source.formats, survey
+        self.site = site
+        self._shelves: dict[str, Shelf] = {}
+        # A repository that is down is asked once, not once for each of its targets.
+        self._down: dict[str, Outage] = {}
+
+    def inspect(self, finding: Finding) -> None:
+        pin = finding.target.pin
+        if not finding.target.readable:
+            return
+        try:
+            self._find_releases(finding)
+            self._find_holdings(finding)
+        except Outage as outage:
+            if self._down.setdefault(pin.repository or pin.name, outage) is outage:
+                self._survey.outages.append(outage)
+            finding.holdings, finding.unfinished = None, True
+            finding.target = replace(finding.target, problems=problems_of(outage))
+        except (InvalidInput, NotFound) as error:
+            target = finding.target
+            problems = problems_of(error)
+            basis = hash_of(self._survey.settings_hash, target.baseline, [p.message for p in problems])
+            finding.holdings = None
+            finding.target = replace(target, running=target.moved or target.running, moved=None)
+            finding.target = replace(finding.target, problems=problems, basis=basis)
+
+    def compare(self, finding: Finding, old_site: Site) -> None:
+        before, target = finding.before, finding.target
+        assert before and before.running and target.running
+        old = Standing(old_site, before.pin, before.running)
+        try:
+            review = self._formats[target.pin.unit.format].compare(
+                old, Standing(self.site, target.pin, target.running)
+            )
+        except (InvalidInput, NotFound, Outage) as error:
+            review = Review(problems=problems_of(error))
+        if before.running != target.running or review.diff or review.gained or review.lost or review.problems:
+            finding.ungated = review
+
+    def _find_releases(self, finding: Finding) -> None:
+        target, pin = finding.target, finding.target.pin
+        if _keeps_baseline(finding):
+            return
+        # Cleared first: if the registry is down, the old pin's digest must not pass for the new one's.
+        finding.target = replace(target, baseline=None, running=None, moved=None)
+        if finding.landed:
+            release = finding.landed.new
+        else:
+            self._check_is_up(target)
+            shelf = self._shelves.setdefault(pin.repository, Shelf(self._registries, pin.repository))
+            release = shelf.pinned(self._formats[pin.unit.format], pin)
+        finding.target = replace(finding.target, baseline=release, running=release)
+
+    def _find_holdings(self, finding: Finding) -> None:
+        target, pin = finding.target, finding.target.pin
+        release = target.moved or target.running or Release()
+        if pin.repository and not release.digest:
+            raise NotFound(f"{pin.repository} has no tag for {pin.version}")
+        self._check_is_up(target)
+        holdings = self._formats[pin.unit.format].inspect(Standing(self.site, pin, release))
+        baseline = target.baseline if target.baseline and target.baseline.digest else release
+        held = {
+            stage: sorted((p.kind, p.value, p.holder) for p in ps) for stage, ps in holdings.stages.items()
+        }
+        finding.holdings = holdings
+        finding.target = replace(
+            target,
+            baseline=baseline,
+            running=release,
+            moved=None,
+            shared=holdings.shared,
+            problems=(),
+            basis=hash_of(self._survey.settings_hash, baseline, holdings.inputs, held),
+        )
+
+    def _check_is_up(self, target: Target) -> None:
+        if outage := self._down.get(target.pin.repository):
+            raise Outage(str(outage))
+
+
+def _keeps_baseline(finding: Finding) -> bool:
+    """The stored digest stands for as long as the pin's text does. So does one found earlier in this run."""
+    before, target = finding.before, finding.target
+    if target.baseline is None or before is None:
+        return target.baseline is not None
+    same_text = all(
+        getattr(before.pin, part) == getattr(target.pin, part) for part in ("repository", "version", "digest")
+    )
+    return same_text or target.baseline != before.baseline

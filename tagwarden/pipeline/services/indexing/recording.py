@@ -1,0 +1,142 @@
+"""The quick half of indexing: stores a survey, its permission history and its drift in one transaction."""
+
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.store.controls import add_skip
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.history import open_intervals, record_observations
+from tagwarden.pipeline.adapters.store.releases import add_releases
+from tagwarden.pipeline.adapters.store.sources import load_source, save_source, save_units
+from tagwarden.pipeline.adapters.store.targets import (
+    count_targets,
+    delete_targets,
+    forget_unpinned_repositories,
+    save_targets,
+)
+from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.updates import find_updates, load_update, save_update, updates_of
+from tagwarden.pipeline.domain.events import SourceData, summarised
+from tagwarden.pipeline.domain.history import Observation
+from tagwarden.pipeline.domain.targets import Target
+from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State
+from tagwarden.pipeline.domain.versions import is_downgrade
+from tagwarden.pipeline.services.context import Source
+from tagwarden.pipeline.services.indexing.credit import announce_drift, observe
+from tagwarden.pipeline.services.indexing.findings import Finding, Survey
+from tagwarden.pipeline.services.moves import move
+
+
+async def record_survey(tx: Transaction, source: Source, survey: Survey) -> None:
+    findings = list(survey.findings.values())
+    changed = [finding for finding in findings if finding.has_changed]
+    await _store_index(tx, survey)
+    if changed or survey.removed or survey.revision != survey.before.revision:
+        seq = await _announce(tx, survey, len(changed) + len(survey.removed))
+        begun = await record_observations(tx, await observe(tx, source, survey), seq)
+        for finding in findings:
+            await announce_drift(tx, finding, begun.get(finding.target.name, []))
+    await _credit_landed(tx, source, survey)
+    await _unblock(tx, survey)
+    for finding in changed:
+        await _skip_if_reverted(tx, finding)
+    await poll_now(tx, (f.target.pin.repository for f in findings if not f.unfinished))
+    await remove_targets(tx, survey.removed, f"its pin is gone from {survey.before.name}")
+
+
+async def remove_targets(tx: Transaction, targets: list[Target], reason: str) -> None:
+    names = [target.name for target in targets]
+    for update in await updates_of(tx, names, (*OPEN, State.BLOCKED)):
+        if update.state != State.APPLYING:
+            await move(tx, update, State.SUPERSEDED, reason=reason)
+    await delete_targets(tx, names)
+    await forget_unpinned_repositories(tx)
+
+
+async def close_history(tx: Transaction, targets: list[Target], seq: int) -> None:
+    held = await open_intervals(tx, [target.name for target in targets])
+    await record_observations(tx, [Observation(target, seen_in) for target, seen_in in held], seq)
+
+
+async def _store_index(tx: Transaction, survey: Survey) -> None:
+    findings = survey.findings.values()
+    shared_changed = any(target.shared for target in survey.removed) or any(
+        finding.target.shared != (finding.before.shared if finding.before else ()) for finding in findings
+    )
+    state = replace(
+        await load_source(tx, survey.before.name),
+        revision=survey.revision,
+        settings_hash=survey.settings_hash,
+        generation=survey.before.generation + 1,
+        shared_generation=survey.before.shared_generation + shared_changed,
+        error="",
+        indexed_at=tx.now,
+    )
+    await save_source(tx, state)
+    await save_units(tx, survey.units, survey.removed_units)
+    await save_targets(tx, (replace(f.target, inherited=False) if f.holdings else f.target for f in findings))
+    await add_releases(
+        tx, {f.target.running for f in findings if f.target.running and f.target.running.digest}
+    )
+
+
+async def _announce(tx: Transaction, survey: Survey, changed: int) -> int:
+    name = survey.before.name
+    targets, ungated = await count_targets(tx, name)
+    problems = [problem for unit in survey.units for problem in unit.problems]
+    opaque = (f.target for f in survey.findings.values() if f.target.readable and f.target.problems)
+    data = SourceData(
+        source=name,
+        commit=survey.revision,
+        first=not survey.before.revision,
+        targets=targets - len(survey.removed),
+        ungated=ungated - sum(bool(target.pin.ungated) for target in survey.removed),
+        changed=changed,
+        problems=summarised([*problems, *(f"{target.name}: {target.problems[0]}" for target in opaque)]),
+    )
+    return tx.record("source.indexed", name, data)
+
+
+async def _credit_landed(tx: Transaction, source: Source, survey: Survey) -> None:
+    landed = {f.landed.id: f for f in survey.findings.values() if f.landed}
+    for id, finding in landed.items():
+        if finding.unfinished:
+            continue
+        update = replace(await load_update(tx, id), credited=True)
+        by = finding.change.by if finding.change else "someone"
+        # The applier, or whoever follows the pull request, knows more about the write and records it.
+        is_recorded_elsewhere = update.state == State.APPLYING or (
+            update.link and source.settings.write == "pull-request"
+        )
+        if update.state not in (*OPEN, State.BLOCKED) or is_recorded_elsewhere:
+            await save_update(tx, update)
+        elif update.is_approved:
+            commit = finding.change.commit if finding.change else ""
+            await move(tx, update, State.APPLIED, by, reason=f"written by {by}", commit=commit, due_at=tx.now)
+        else:
+            await move(tx, update, State.SUPERSEDED, reason=f"{by} pinned it without an approval")
+    for update in survey.written:
+        if update.id not in landed:
+            # It was undone before the indexer ever saw it.
+            await save_update(tx, replace(await load_update(tx, update.id), credited=True))
+            await add_skip(tx, update.target, update.new.digest, "reverted")
+            await poll_now(tx, [update.new.repository])
+
+
+async def _unblock(tx: Transaction, survey: Survey) -> None:
+    """Values may depend on the version, so a commit can mend a blocked update and leave its target as it was."""
+    if survey.revision == survey.before.revision:
+        return
+    ours = {finding.target.pin.unit for finding in survey.findings.values() if finding.landed}
+    edited = [name for name, finding in survey.findings.items() if finding.target.pin.unit not in ours]
+    for update in await updates_of(tx, edited, [State.BLOCKED]):
+        await save_update(tx, replace(update, basis=""))
+
+
+async def _skip_if_reverted(tx: Transaction, finding: Finding) -> None:
+    old, new = finding.before and finding.before.baseline, finding.target.baseline
+    if not (old and new and old.digest) or old.repository != new.repository or old.digest == new.digest:
+        return
+    ours = await find_updates(tx, WRITTEN, with_reviews=False, target=finding.target.name, digest=old.digest)
+    undone = any(update.current.digest == new.digest and update.origin == "release" for update in ours)
+    if undone or is_downgrade(old.own_version, new.own_version):
+        await add_skip(tx, finding.target.name, old.digest, "reverted")

@@ -1,0 +1,122 @@
+"""Reconciles the pins of one repository with what its registry holds, whatever a message claimed."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from tagwarden.pipeline.adapters.store.controls import load_controls, load_skips
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.releases import add_releases, known_releases
+from tagwarden.pipeline.adapters.store.targets import list_targets, save_targets
+from tagwarden.pipeline.adapters.store.timers import poll_now, sync_at
+from tagwarden.pipeline.adapters.store.updates import find_updates
+from tagwarden.pipeline.domain.events import ReleaseData
+from tagwarden.pipeline.domain.planning import Plan, can_move, plan
+from tagwarden.pipeline.domain.targets import Release, Target
+from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.moves import move, review_again, start
+from tagwarden.pipeline.services.releases import Shelf
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    target: Target
+    offers: list[Release]
+    # What a pin without a digest means now, if that has changed.
+    moved: Release | None
+
+
+async def plan_repository(pipeline: Pipeline, repository: str) -> None:
+    began = datetime.now(UTC)
+    async with pipeline.store.reading() as db:
+        targets = [t for t in await list_targets(db, repository=repository) if t.source in pipeline.sources]
+        known = await known_releases(db, repository) if targets else []
+    if not targets:
+        return
+    shelf = Shelf(pipeline.registries, repository, known)
+    sightings = await asyncio.to_thread(lambda: {t.name: _sight(pipeline, shelf, t) for t in targets})
+    async with pipeline.store.writing() as tx:
+        await _record_new_releases(tx, repository, shelf)
+        await _reconcile(tx, repository, sightings, began)
+
+
+def _sight(pipeline: Pipeline, shelf: Shelf, target: Target) -> Sighting:
+    pin = target.pin
+    format = pipeline.sources[target.source].formats[pin.unit.format]
+    offers = shelf.offers(format, pin, target.baseline) if target.baseline and can_move(target) else []
+    now = shelf.pinned(format, pin) if target.running and target.readable and not pin.digest else None
+    return Sighting(target, offers, now if now and now.digest and now != target.running else None)
+
+
+async def _record_new_releases(tx: Transaction, repository: str, shelf: Shelf) -> None:
+    known = {(release.tag, release.digest) for release in await known_releases(tx, repository)}
+    new = [
+        release
+        for tag, release in shelf.seen.items()
+        if release.digest and (tag, release.digest) not in known
+    ]
+    await add_releases(tx, new)
+    for release in new:
+        data = ReleaseData(repository=repository, tag=release.tag, digest=release.digest)
+        tx.record("release.pushed", repository, data)
+
+
+async def _reconcile(
+    tx: Transaction, repository: str, sightings: dict[str, Sighting], began: datetime
+) -> None:
+    updates = defaultdict(list)
+    for update in (
+        *await find_updates(tx, (*OPEN, State.BLOCKED), repository=repository),
+        *await find_updates(tx, WRITTEN, with_reviews=False, repository=repository, credited=False),
+    ):
+        updates[update.target].append(update)
+    controls, skips = await load_controls(tx), await load_skips(tx, list(sightings))
+    started, changed, overtaken = [], [], False
+    for target in await list_targets(tx, repository=repository):
+        sighting, own = sightings.get(target.name), updates[target.name]
+        if sighting is None:
+            continue
+        # The indexer or another planner got there first, perhaps knowing more.
+        if _releases(target) != _releases(sighting.target) or any(u.created_at > began for u in own):
+            overtaken = True
+            continue
+        result = plan(target, sighting.offers, own, skips[target.name], controls)
+        started += await _carry_out(tx, target, result)
+        if (result.status, sighting.moved) != (target.status, target.moved):
+            changed.append(replace(target, status=result.status, moved=sighting.moved))
+    await start(tx, started)
+    await save_targets(tx, changed)
+    for source in {target.source for target in changed if target.moved}:
+        await sync_at(tx, source, tx.now)
+    if overtaken:
+        await poll_now(tx, [repository])
+
+
+def _releases(target: Target) -> tuple[object, ...]:
+    return target.baseline, target.running, target.pin.policy
+
+
+async def _carry_out(tx: Transaction, target: Target, result: Plan) -> list[Update]:
+    for update in result.supersede:
+        await move(tx, update, State.SUPERSEDED, reason=f"the target is now: {result.status}")
+    if result.review_again:
+        await review_again(
+            tx, result.review_again, "its inputs changed", basis=target.basis, current=target.baseline
+        )
+    if not (result.start and target.baseline):
+        return []
+    format = target.pin.unit.format
+    return [
+        Update(
+            target.name,
+            target.source,
+            format,
+            target.baseline,
+            result.start,
+            tx.now,
+            tx.now,
+            basis=target.basis,
+        )
+    ]

@@ -1,0 +1,69 @@
+"""What a registry offers for a pin. These functions block, and need no store."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from tagwarden.pipeline.adapters.registry.client import Registries
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
+from tagwarden.pipeline.domain.planning import MAX_OFFERS
+from tagwarden.pipeline.domain.targets import Pin, Release
+from tagwarden.pipeline.domain.versions import is_downgrade, parse_version
+from tagwarden.pipeline.formats.interface import Format
+
+
+class Shelf:
+    """One look at one repository. Each question goes to the registry once, however many pins ask it."""
+
+    def __init__(self, registries: Registries, repository: str, known: Iterable[Release] = ()) -> None:
+        self._registries, self._repository = registries, repository
+        self._known = {(release.tag, release.digest): release for release in known}
+        self.seen: dict[str, Release] = {}
+
+    @cached_property
+    def tags(self) -> list[str]:
+        return self._registries.tags(self._repository)
+
+    def release(self, format: Format, tag: str) -> Release:
+        """Its digest is empty if the registry has no such tag."""
+        if tag not in self.seen:
+            try:
+                digest = self._registries.resolve(self._repository, tag) if tag else ""
+            except NotFound:
+                digest = ""
+            self.seen[tag] = self._named(format, tag, digest)
+        return self.seen[tag]
+
+    def pinned(self, format: Format, pin: Pin) -> Release:
+        """What the pin means now."""
+        if not pin.repository:
+            return Release()
+        try:
+            tag = format.tag_in_use(pin)
+        except NotFound:
+            tag = ""
+        return self._named(format, tag, pin.digest) if pin.digest else self.release(format, tag)
+
+    def offers(self, format: Format, pin: Pin, current: Release) -> list[Release]:
+        """The releases to which the pin may move, highest first. None is below the current one."""
+        tags = format.candidates(pin, current, self.tags)[:MAX_OFFERS]
+        if pin.digest and current.tag in self.tags:
+            tags.append(current.tag)
+        releases = (self.release(format, tag) for tag in tags)
+        return [
+            release
+            for release in releases
+            if release.digest
+            and (release.tag, release.digest) != (current.tag, current.digest)
+            and not is_downgrade(current.own_version, release.own_version)
+        ]
+
+    def _named(self, format: Format, tag: str, digest: str) -> Release:
+        release = Release(self._repository, tag, digest)
+        if not digest or parse_version(tag):
+            return release
+        try:
+            return self._known.get((tag, digest)) or replace(release, version=format.own_version(release))
+        except (NotFound, InvalidInput):
+            # The review will say what is wrong with the artifact.
+            return release

@@ -1,0 +1,48 @@
+"""Builds a planned update beside the current version, and stores what that finds."""
+
+import asyncio
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.updates import is_unchanged, keep_review, save_update
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, problems_of
+from tagwarden.pipeline.domain.events import UpdateData
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.targets import Release
+from tagwarden.pipeline.domain.updates import State, Update
+from tagwarden.pipeline.formats.interface import Format, Standing
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.moves import REDRIVE, move
+from tagwarden.pipeline.services.sites import indexed_standing
+
+
+def review_of(format: Format, standing: Standing, new: Release) -> Review:
+    """A fault of the package or the source is a problem of the review. An outage is raised."""
+    try:
+        return format.review(standing, new)
+    except (InvalidInput, NotFound) as error:
+        return Review(problems=problems_of(error))
+
+
+async def review_update(pipeline: Pipeline, update: Update) -> None:
+    found = await indexed_standing(pipeline, update.target)
+    review = None
+    if found and found[1].release == update.current:
+        target, standing = found
+        format = pipeline.sources[update.source].formats[update.format]
+        review = (
+            await asyncio.to_thread(review_of, format, standing, update.new)
+            if target.readable
+            else Review(problems=target.problems)
+        )
+    async with pipeline.store.writing() as tx:
+        if not await is_unchanged(tx, update):
+            return
+        if review is None:
+            await move(tx, update, State.SUPERSEDED, reason="its pin has changed")
+            await poll_now(tx, [update.new.repository])
+            return
+        fingerprint = review.fingerprint(update.current, update.new)
+        reviewed = replace(update, review=review, fingerprint=fingerprint, reason="", due_at=tx.now + REDRIVE)
+        await keep_review(tx, await save_update(tx, reviewed))
+        tx.record("update.reviewed", update.id, UpdateData.of(reviewed))

@@ -1,0 +1,35 @@
+"""A source's files at a revision, with what a format needs around them."""
+
+from tagwarden.pipeline.adapters.store.targets import load_indexed, shared_objects_of
+from tagwarden.pipeline.domain.targets import Target
+from tagwarden.pipeline.formats.interface import Site, Standing
+from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
+from tagwarden.pipeline.services.context import Pipeline, Source
+
+
+async def neighbourhood_of(pipeline: Pipeline, source: str, generation: int) -> Neighbourhood:
+    """Shared by all readers: copy it before a change."""
+    known = pipeline.neighbourhoods.get(source)
+    if known is None or known[0] != generation:
+        async with pipeline.store.reading() as db:
+            known = generation, Neighbourhood(await shared_objects_of(db, source))
+        pipeline.neighbourhoods[source] = known
+    return known[1]
+
+
+async def site_at(pipeline: Pipeline, source: Source, revision: str, neighbours: Neighbourhood) -> Site:
+    return Site(await source.files(revision), revision, source.settings, neighbours, pipeline.clusters)
+
+
+async def indexed_standing(pipeline: Pipeline, name: str) -> tuple[Target, Standing] | None:
+    """A target at its baseline, in the revision that was last indexed. None if it is gone."""
+    async with pipeline.store.reading() as db:
+        indexed = await load_indexed(db, name)
+    if indexed is None:
+        return None
+    target, revision, generation = indexed
+    if target.baseline is None or target.source not in pipeline.sources:
+        return None
+    neighbours = await neighbourhood_of(pipeline, target.source, generation)
+    site = await site_at(pipeline, pipeline.sources[target.source], revision, neighbours)
+    return target, Standing(site, target.pin, target.baseline)

@@ -1,0 +1,65 @@
+"""Brings the store in line with the settings that this process was started with."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.journal import last_entry
+from tagwarden.pipeline.adapters.store.sources import SourceState, delete_source, list_sources, save_source
+from tagwarden.pipeline.adapters.store.targets import list_targets
+from tagwarden.pipeline.adapters.store.timers import look_again_now, poll_everything_now
+from tagwarden.pipeline.adapters.store.updates import find_updates, save_update
+from tagwarden.pipeline.domain.events import SettingsData, SourceData
+from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.domain.updates import OPEN, State
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.indexing.recording import close_history, remove_targets
+
+
+async def adopt_settings(pipeline: Pipeline) -> None:
+    settings = pipeline.settings
+    rules = [rule.model_dump(mode="json", by_alias=True, exclude_defaults=True) for rule in settings.rules]
+    users = [user.model_dump(mode="json", exclude={"token"}) for user in settings.users]
+    if settings.oidc:
+        users.append(settings.oidc.model_dump(mode="json", by_alias=True, exclude={"client_secret"}))
+    async with pipeline.store.writing() as tx:
+        if await _journal_if_changed(tx, "rules", settings.rule_set.hash, rules):
+            for update in await find_updates(tx, [State.BLOCKED], with_reviews=False):
+                await save_update(tx, replace(update, basis=""))
+        await _journal_if_changed(tx, "users", hash_of(users), users)
+
+        known = {source.name: source for source in await list_sources(tx)}
+        for name in known.keys() - pipeline.sources.keys():
+            await _drop_source(tx, known[name])
+        for name in pipeline.sources:
+            await save_source(tx, replace(known.get(name, SourceState(name)), due_at=tx.now))
+        # Webhooks may have been missed, and rules may have changed.
+        await poll_everything_now(tx)
+        await look_again_now(tx, OPEN)
+
+
+async def _journal_if_changed(
+    tx: Transaction, section: Literal["rules", "users"], hash: str, content: list[dict[str, Any]]
+) -> bool:
+    last = await last_entry(tx, "settings.changed", section)
+    if last and last.data["hash"] == hash:
+        return False
+    tx.record("settings.changed", section, SettingsData(section=section, hash=hash, content=tuple(content)))
+    return True
+
+
+async def _drop_source(tx: Transaction, source: SourceState) -> None:
+    targets = await list_targets(tx, source=source.name)
+    reason = "the source is no longer in the settings"
+    data = SourceData(
+        source=source.name,
+        commit="",
+        first=False,
+        targets=0,
+        ungated=0,
+        changed=len(targets),
+        problems=(reason,),
+    )
+    await close_history(tx, targets, tx.record("source.indexed", source.name, data))
+    await remove_targets(tx, targets, reason)
+    await delete_source(tx, source.name)

@@ -1,0 +1,90 @@
+"""People's approvals and rejections."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from tagwarden.pipeline.adapters.store.controls import add_skip
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction
+from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.updates import find_updates, load_update
+from tagwarden.pipeline.adapters.store.votes import add_vote, votes_on
+from tagwarden.pipeline.domain.decisions import refusal
+from tagwarden.pipeline.domain.errors import Forbidden, WrongState
+from tagwarden.pipeline.domain.events import UpdateData
+from tagwarden.pipeline.domain.people import Person
+from tagwarden.pipeline.domain.updates import State, Update
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.decide import settle
+from tagwarden.pipeline.services.moves import move
+from tagwarden.pipeline.settings.model import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    verdict: Literal["approve", "reject"]
+    person: Person
+    reason: str = ""
+    # The review that the person saw, or the start of its fingerprint. Without it, the present one is meant.
+    fingerprint: str | None = None
+    # Also vote on the release's other pending updates that gain the same permissions.
+    alike: bool = False
+
+
+async def vote(pipeline: Pipeline, id: str, ballot: Ballot) -> list[Update]:
+    """Gives every update that was voted on, the named one first."""
+    ballot.person.require("approver")
+    settings = pipeline.settings
+    async with pipeline.store.writing() as tx:
+        update = await load_update(tx, id)
+        if update.state != State.PENDING:
+            raise WrongState(f"update {id} is {update.state}, not pending")
+        if not (update.fingerprint or "").startswith(ballot.fingerprint or ""):
+            raise WrongState(f"update {id} has been reviewed again since you saw it; read the new review")
+        if why := _refusal(settings, update, ballot):
+            raise Forbidden(why)
+        others = await alike(tx, update) if ballot.alike else []
+        covered = [update, *(other for other in others if not _refusal(settings, other, ballot))]
+        return [await _cast(tx, settings, each, ballot) for each in covered]
+
+
+async def alike(db: Reader, update: Update) -> list[Update]:
+    """The release's other pending updates about which a person would have nothing more to read."""
+    pending = await find_updates(
+        db, [State.PENDING], repository=update.new.repository, digest=update.new.digest
+    )
+    return [other for other in pending if other.id != update.id and likeness(other) == likeness(update)]
+
+
+def likeness(update: Update) -> object:
+    assert update.review
+    gained = Counter((p.kind, p.value, p.risk) for p in update.review.gained)
+    hazards = frozenset(hazard.reason for hazard in update.review.hazards)
+    return update.origin, update.reason, frozenset(gained.items()), hazards
+
+
+async def reject(tx: Transaction, update: Update, actor: str, reason: str) -> Update:
+    """The target then passes over this digest until someone releases it."""
+    if update.origin == "release":
+        await add_skip(tx, update.target, update.new.digest, "rejected")
+    await poll_now(tx, [update.new.repository])
+    return await move(tx, update, State.REJECTED, actor, reason=reason, approved_by=())
+
+
+def _refusal(settings: Settings, update: Update, ballot: Ballot) -> str:
+    assert update.review
+    if ballot.verdict == "reject" and ballot.person.is_called(update.requested_by):
+        return ""
+    return refusal(ballot.person, update, settings.rule_set.judge(update, update.review).rule)
+
+
+async def _cast(tx: Transaction, settings: Settings, update: Update, ballot: Ballot) -> Update:
+    name = ballot.person.name
+    if ballot.verdict == "reject":
+        return await reject(tx, update, name, ballot.reason)
+    if any(vote.person.name == name for vote in await votes_on(tx, update)):
+        return update
+    await add_vote(tx, update, ballot.person, ballot.reason)
+    voted = replace(update, approved_by=(*update.approved_by, name))
+    tx.record("approval.voted", update.id, UpdateData.of(voted, ballot.reason), name)
+    return await settle(tx, settings, voted, name)

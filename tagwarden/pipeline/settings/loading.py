@@ -1,0 +1,98 @@
+"""Reads a settings file, and says where it is wrong."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from tagwarden.pipeline.documents.reader import Document, Steps, read_documents
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.settings.consistency import inconsistencies
+from tagwarden.pipeline.settings.model import Settings
+
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+
+
+def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
+    """Raises InvalidInput with every problem found, each with its line."""
+    documents = read_documents(path)
+    if len(documents) != 1 or not isinstance(documents[0].value, dict):
+        message = "expected one mapping of settings; `tagwarden init` writes one"
+        raise InvalidInput(Problem("invalid-settings", message, file=str(path)))
+    document = documents[0]
+    problems: list[Problem] = []
+    content = _expanded(document.value, (), environment, document, problems)
+    if problems:
+        raise InvalidInput(*problems)
+    try:
+        settings = Settings.model_validate(content, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        raise InvalidInput(*_explained(error, document)) from None
+    if found := [
+        document.problem(steps, "invalid-setting", text) for steps, text in inconsistencies(settings)
+    ]:
+        raise InvalidInput(*found)
+    return settings
+
+
+def _expanded(
+    value: Any, steps: Steps, environment: Mapping[str, str], document: Document, problems: list[Problem]
+) -> Any:
+    """Variables are filled in after parsing, so their text can never become YAML."""
+    if isinstance(value, dict):
+        # A key with nothing under it, as when its items are commented out, is left at its default.
+        kept = {key: item for key, item in value.items() if item is not None or steps}
+        return {k: _expanded(v, (*steps, k), environment, document, problems) for k, v in kept.items()}
+    if isinstance(value, list):
+        return [_expanded(v, (*steps, i), environment, document, problems) for i, v in enumerate(value)]
+
+    def look_up(match: re.Match[str]) -> str:
+        escaped, name = match.groups()
+        if escaped:
+            return match[0][1:]
+        if name not in environment:
+            problems.append(document.problem(steps, "unset-variable", f"the variable {name} is not set"))
+        return environment.get(name, "")
+
+    return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
+
+
+def _explained(error: ValidationError, document: Document) -> Iterator[Problem]:
+    seen = set()
+    for detail in error.errors():
+        # Pydantic puts the names of a union's members, such as `tuple[str, ...]`, among the steps.
+        steps = tuple(step for step in detail["loc"] if isinstance(step, int) or "[" not in step)
+        if steps not in seen:
+            seen.add(steps)
+            yield document.problem(steps, "invalid-setting", _message(detail, steps))
+
+
+def _message(detail: ErrorDetails, steps: Steps) -> str:
+    match detail["type"]:
+        case "extra_forbidden":
+            nearest = difflib.get_close_matches(str(steps[-1]), _keys_at(steps[:-1]), n=1, cutoff=0)
+            return f"unknown key; the nearest valid key is `{nearest[0]}`"
+        case "missing":
+            return "this key is required"
+        case "tuple_type":
+            return "expected a list"
+        case "model_type":
+            return "expected a mapping"
+    return detail["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+
+
+def _keys_at(steps: Steps) -> list[str]:
+    model: type[BaseModel] = Settings
+    for step in steps:
+        for name, field in model.model_fields.items():
+            if step == (field.alias or name):
+                kinds: tuple[Any, ...] = (field.annotation, *get_args(field.annotation))
+                model = next(kind for kind in kinds if hasattr(kind, "model_fields"))
+                break
+    return [field.alias or name for name, field in model.model_fields.items()]

@@ -1,0 +1,147 @@
+"""Updates, and people's votes on them."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import AwareDatetime, Field
+
+from tagwarden.pipeline.adapters.store.updates import load_update, page_of_updates
+from tagwarden.pipeline.domain.events import Data, Version
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.updates import Origin, State, Update
+from tagwarden.pipeline.services.votes import Ballot, vote
+from tagwarden.workers.gateway.access import Approver, ThePipeline, Viewer
+from tagwarden.workers.gateway.pages import DEFAULT_LIMIT, Cursor, Limit, Page, page_of, place_of
+
+router = APIRouter(prefix="/updates", tags=["updates"])
+
+
+class UpdateSummary(Data):
+    id: str
+    state: State
+    origin: Origin
+    target: str
+    source: str
+    format: str
+    repository: str
+    current: Version = Field(alias="from")
+    new: Version = Field(alias="to")
+    step: str
+    reason: str
+    """Why it is in its state."""
+    gained: tuple[Permission, ...]
+    lost: tuple[Permission, ...]
+    problems: tuple[Problem, ...]
+    hazards: tuple[Problem, ...]
+    fingerprint: str | None
+    rule: str | None
+    approvers: tuple[str, ...]
+    quorum: int
+    approved_by: tuple[str, ...]
+    requested_by: str
+    commit: str
+    link: str
+    created_at: datetime
+    changed_at: datetime
+
+
+class UpdateDetail(UpdateSummary):
+    held: tuple[Permission, ...]
+    diff: str
+    settings: tuple[str, ...]
+    unchecked: tuple[str, ...]
+    notes: tuple[str, ...]
+    also: tuple[str, ...] = ()
+    """After a vote with `alike`: the ids of the other updates that it covered."""
+
+
+class VoteBody(Data):
+    reason: str = Field(default="", max_length=2000)
+    fingerprint: str | None = Field(default=None, max_length=64)
+    """Refuse the vote unless this is still the update's review."""
+    alike: bool = False
+    """Also vote on the release's other pending updates that gain the same permissions."""
+
+
+def detail_of(update: Update, also: tuple[str, ...] = ()) -> UpdateDetail:
+    review, ruling = update.review or Review(), update.ruling
+    return UpdateDetail(
+        id=update.id,
+        state=update.state,
+        origin=update.origin,
+        target=update.target,
+        source=update.source,
+        format=update.format,
+        repository=update.new.repository,
+        current=Version.of(update.current),
+        new=Version.of(update.new),
+        step=update.step,
+        reason=update.reason,
+        gained=review.gained,
+        lost=review.lost,
+        problems=review.problems,
+        hazards=review.hazards,
+        fingerprint=update.fingerprint,
+        rule=ruling.rule if ruling else None,
+        approvers=ruling.approvers if ruling else (),
+        quorum=ruling.quorum if ruling else 0,
+        approved_by=update.approved_by,
+        requested_by=update.requested_by,
+        commit=update.commit,
+        link=update.link,
+        created_at=update.created_at,
+        changed_at=update.changed_at,
+        held=review.held,
+        diff=review.diff,
+        settings=review.settings,
+        unchecked=review.unchecked,
+        notes=review.notes,
+        also=also,
+    )
+
+
+@router.get("")
+async def list_updates(
+    pipeline: ThePipeline,
+    _: Viewer,
+    state: Annotated[list[State], Query(default_factory=list)],
+    target: str | None = None,
+    source: str | None = None,
+    cursor: Cursor = None,
+    limit: Limit = DEFAULT_LIMIT,
+) -> Page[UpdateSummary]:
+    """Newest first."""
+    before = place_of(cursor, tuple[AwareDatetime, str])
+    async with pipeline.store.reading() as db:
+        updates = await page_of_updates(db, state, before, limit + 1, target=target, source=source)
+    return page_of(updates, limit, detail_of, lambda update: (update.created_at, update.id))
+
+
+@router.get("/{id}")
+async def show_update(pipeline: ThePipeline, _: Viewer, id: str) -> UpdateDetail:
+    async with pipeline.store.reading() as db:
+        return detail_of(await load_update(db, id))
+
+
+@router.post("/{id}/approve")
+async def approve(
+    pipeline: ThePipeline, person: Approver, id: str, body: VoteBody | None = None
+) -> UpdateDetail:
+    """The update stays `pending` until it has its quorum. A repeated vote counts once."""
+    return await _vote(pipeline, id, Ballot("approve", person, **(body or VoteBody()).model_dump()))
+
+
+@router.post("/{id}/reject")
+async def reject(
+    pipeline: ThePipeline, person: Approver, id: str, body: VoteBody | None = None
+) -> UpdateDetail:
+    """The target passes over this digest until someone releases it."""
+    return await _vote(pipeline, id, Ballot("reject", person, **(body or VoteBody()).model_dump()))
+
+
+async def _vote(pipeline: ThePipeline, id: str, ballot: Ballot) -> UpdateDetail:
+    update, *others = await vote(pipeline, id, ballot)
+    return detail_of(update, also=tuple(other.id for other in others))

@@ -1,0 +1,25 @@
+"""Liveness and readiness."""
+
+from fastapi import APIRouter, Response
+
+from tagwarden.pipeline.adapters.store.sources import list_sources
+from tagwarden.workers.gateway.access import ThePipeline
+
+router = APIRouter(tags=["probes"])
+
+
+@router.get("/healthz")
+async def healthz() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@router.get("/readyz", responses={503: {"description": "Not ready"}})
+async def readyz(pipeline: ThePipeline, response: Response) -> dict[str, str]:
+    """Ready means that NATS is connected, and that every source was indexed or has a recorded error."""
+    async with pipeline.store.reading() as db:
+        looked_at = {source.name for source in await list_sources(db) if source.indexed_at or source.error}
+    unread = len(pipeline.sources.keys() - looked_at)
+    if pipeline.bus.connected and not unread:
+        return {"status": "ready"}
+    response.status_code = 503
+    return {"status": f"sources not yet indexed: {unread}" if unread else "NATS is not connected"}

@@ -1,0 +1,172 @@
+"""The loop that workers share: batches, acknowledgements, keep-alives, back-off, dead letters and shutdown.
+
+A message only names a subject (a source, a repository, an update) to look at. One subject is handled by one
+call at a time, and that call answers every message that arrived before it began. Subjects run side by side.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import NoReturn
+
+import nats.errors
+from nats.aio.msg import Msg
+from pydantic import ValidationError
+
+from tagwarden.pipeline.adapters.bus.jetstream import ACK_WAIT, event_subject, wake_subject
+from tagwarden.pipeline.adapters.store.dead_letters import list_dead_letters, note_failure, note_recovery
+from tagwarden.pipeline.adapters.store.leases import Busy
+from tagwarden.pipeline.domain.errors import Outage, TagwardenError
+from tagwarden.pipeline.domain.events import CloudEvent
+from tagwarden.pipeline.services.context import Pipeline
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[str], Awaitable[None]]
+SubjectOf = Callable[[CloudEvent], str]
+
+# An outage becomes a dead letter at this delivery, and its message is dropped at the last. Timers bring it back.
+REPORT_AT, LAST_DELIVERY = 3, 6
+MAX_SUBJECTS = 400
+GRACE_SECONDS = 10
+
+
+def its_subject(event: CloudEvent) -> str:
+    return event.subject
+
+
+def its_source(event: CloudEvent) -> str:
+    return str(event.data.get("source", ""))
+
+
+async def serve(
+    pipeline: Pipeline, worker: str, handle: Handler, on: Mapping[str, SubjectOf] | None = None
+) -> None:
+    """Run `handle` for each wake-up of `worker`, and for each event of the types in `on`, until cancelled."""
+    triggers = {event_subject(type): subject_of for type, subject_of in (on or {}).items()}
+    await _Loop(pipeline, worker, handle).run({wake_subject(worker): its_subject, **triggers})
+
+
+async def keep_running(name: str, work: Callable[[], Awaitable[None]], pause: float) -> NoReturn:
+    """For work that no message drives: repeat it for ever, through outages and faults."""
+    failure = ""
+    while True:
+        try:
+            await work()
+            failure = ""
+        except Busy:
+            pass
+        except Exception as error:
+            if repr(error) != failure:
+                log.warning("%s: %s", name, error, exc_info=not isinstance(error, TagwardenError))
+            failure = repr(error)
+        await asyncio.sleep(max(pause, 1) if failure else pause)
+
+
+class _Loop:
+    def __init__(self, pipeline: Pipeline, worker: str, handle: Handler) -> None:
+        self._bus, self._store, self._worker, self._handle = pipeline.bus, pipeline.store, worker, handle
+        self._waiting: dict[str, list[Msg]] = {}
+        self._in_hand: dict[str, list[Msg]] = {}
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._room = asyncio.Semaphore(MAX_SUBJECTS)
+        self._dead: set[str] = set()
+        self._stopping = False
+
+    async def run(self, triggers: Mapping[str, SubjectOf]) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(keep_running(self._worker, self._tend, ACK_WAIT / 3))
+                for subject, subject_of in triggers.items():
+                    tasks.create_task(self._receive(subject, subject_of))
+        finally:
+            await self._stop()
+
+    async def _receive(self, bus_subject: str, subject_of: SubjectOf) -> None:
+        async for batch in self._bus.consume(self._worker, bus_subject):
+            for message in batch:
+                try:
+                    subject = subject_of(CloudEvent.model_validate_json(message.data))
+                except ValidationError:
+                    log.warning("%s drops a message on %s that is not an event", self._worker, bus_subject)
+                    await _tell(message.term())
+                    continue
+                await self._room.acquire()
+                self._waiting.setdefault(subject, []).append(message)
+                if subject in self._running:
+                    self._room.release()
+                else:
+                    self._running[subject] = asyncio.create_task(self._drain(subject))
+
+    async def _drain(self, subject: str) -> None:
+        try:
+            while not self._stopping and subject in self._waiting:
+                messages = self._in_hand[subject] = self._waiting.pop(subject)
+                await self._attempt(subject, messages)
+                del self._in_hand[subject]
+        finally:
+            del self._running[subject]
+            self._room.release()
+
+    async def _attempt(self, subject: str, messages: list[Msg]) -> None:
+        # One message is enough to bring the subject back. The most delivered one keeps the count.
+        kept = max(messages, key=lambda message: message.metadata.num_delivered)
+        delay = None
+        try:
+            await self._handle(subject)
+            await self._note_success(subject)
+        except Exception as error:
+            delay = await self._note_failure(subject, error, kept.metadata.num_delivered)
+        for message in messages:
+            await _tell(message.nak(delay) if delay and message is kept else message.ack())
+
+    async def _note_success(self, subject: str) -> None:
+        if subject in self._dead:
+            async with self._store.writing() as tx:
+                await note_recovery(tx, self._worker, subject)
+            self._dead.discard(subject)
+
+    async def _note_failure(self, subject: str, error: Exception, delivery: int) -> float | None:
+        """The delay before the next try, or None to give up."""
+        if isinstance(error, Busy):
+            return error.retry_after
+        expected = isinstance(error, TagwardenError)
+        if subject not in self._dead:
+            log.warning("%s: %s: %s", self._worker, subject, error, exc_info=not expected)
+        if not isinstance(error, Outage) or delivery >= REPORT_AT:
+            # An unforeseen error's text could hold anything, so only the log has it.
+            message = str(error) if expected else f"an internal error ({type(error).__name__}); see the log"
+            with suppress(Outage):
+                async with self._store.writing() as tx:
+                    await note_failure(tx, self._worker, subject, message)
+                self._dead.add(subject)
+        if isinstance(error, Outage) and delivery < LAST_DELIVERY:
+            return max(error.retry_after or 0, 2.0 ** (delivery - 2))
+        return None
+
+    async def _tend(self) -> None:
+        for message in self._unanswered():
+            await _tell(message.in_progress())
+        async with self._store.reading() as db:
+            self._dead = {letter.subject for letter in await list_dead_letters(db, self._worker)}
+
+    async def _stop(self) -> None:
+        """Work in hand may finish. The rest goes back to other copies at once."""
+        self._stopping = True
+        if running := list(self._running.values()):
+            await asyncio.wait(running, timeout=GRACE_SECONDS)
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running)
+        for message in self._unanswered():
+            await _tell(message.nak())
+
+    def _unanswered(self) -> list[Msg]:
+        return [m for held in (self._waiting, self._in_hand) for batch in held.values() for m in batch]
+
+
+async def _tell(answer: Awaitable[None]) -> None:
+    """An answer that is lost only means that the message comes again."""
+    with suppress(nats.errors.Error):
+        await answer

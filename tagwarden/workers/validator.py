@@ -1,0 +1,27 @@
+"""Reviews planned updates."""
+
+import os
+from contextlib import suppress
+
+from tagwarden.pipeline.adapters.store.updates import load_update
+from tagwarden.pipeline.domain.errors import NotFound
+from tagwarden.pipeline.domain.updates import State
+from tagwarden.pipeline.services.context import Lanes, Pipeline
+from tagwarden.pipeline.services.review import review_update
+from tagwarden.workers.loop import its_subject, serve
+
+
+async def run(pipeline: Pipeline) -> None:
+    # One more than the cores keeps them busy while a review waits for the database.
+    repositories = Lanes((os.cpu_count() or 1) + 1)
+
+    async def validate(id: str) -> None:
+        update = None
+        with suppress(NotFound):
+            async with pipeline.store.reading() as db:
+                update = await load_update(db, id)
+        if update and update.state == State.PLANNED and update.review is None:
+            async with repositories[update.new.repository]:
+                await review_update(pipeline, update)
+
+    await serve(pipeline, "validator", validate, on={"update.planned": its_subject})
