@@ -23,10 +23,10 @@ class Compiler:
         self.declared = variables
         self.inputs: dict[str, int] = {}
         self.slots = 0
-        self._steps = 0
+        self.steps = 0
 
     def compile(self, node: Node, scope: Scope) -> Code:
-        self._steps += node.kind not in _FREE_NODES
+        self.steps += node.kind not in _FREE_NODES
         match node.kind:
             case "literal":
                 value = node.value
@@ -39,6 +39,9 @@ class Compiler:
                 return self._function(node, scope)
             case "method":
                 return self._method(node, scope)
+            case "list_lit" if all(child.kind == "literal" for child in node.children):
+                constants = [child.value for child in node.children]
+                return lambda frame: constants
             case "list_lit":
                 return operations.list_of([self._item(child, scope) for child in node.children])
             case "map_lit":
@@ -104,10 +107,10 @@ class Compiler:
             wanted = "a variable name" if count == 1 else "two different variable names"
             raise node.error(f"{node.value}() must start with {wanted}")
         source = self.compile(target, scope)
-        outside, self._steps = self._steps, _STEPS_PER_TURN
+        outside, self.steps = self.steps, _STEPS_PER_TURN
         *conditions, body = self._each(arguments[count:], {**scope, **slots})
-        loop = Loop(node.value, source, [*slots.values()], next(iter(conditions), None), body, self._steps)
-        self._steps = outside + (self._steps if node.value.startswith("opt") else 0)
+        loop = Loop(node.value, source, [*slots.values()], next(iter(conditions), None), body, self.steps)
+        self.steps = outside + (self.steps if node.value.startswith("opt") else 0)
         return partial(run, loop)
 
 

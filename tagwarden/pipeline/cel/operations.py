@@ -11,7 +11,7 @@ _KEY_TYPES = (str, int, UInt, bool)
 
 
 def truth(value: Any, where: str) -> bool:
-    if value is True or value is False:
+    if type(value) is bool:
         return value
     raise no_overload(where, value)
 
@@ -39,11 +39,15 @@ def logic(operands: Sequence[Code], decisive: bool) -> Code:
 
 
 def choice(condition: Code, then: Code, otherwise: Code) -> Code:
-    return lambda frame: then(frame) if truth(condition(frame), "?:") else otherwise(frame)
+    def run(frame: Frame) -> Any:
+        value = condition(frame)
+        return then(frame) if value is not False and truth(value, "?:") else otherwise(frame)
+
+    return run
 
 
 def negation(operand: Code) -> Code:
-    return lambda frame: not truth(operand(frame), "!")
+    return lambda frame: (value := operand(frame)) is False or not truth(value, "!")
 
 
 def equality(left: Code, right: Code, wanted: bool) -> Code:

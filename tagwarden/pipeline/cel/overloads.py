@@ -7,7 +7,7 @@ from typing import Any
 
 from tagwarden.pipeline.cel.errors import CelError
 from tagwarden.pipeline.cel.values import no_overload
-from tagwarden.pipeline.cel.work import Code, Frame, spend, weight
+from tagwarden.pipeline.cel.work import Code, Frame, free, spend, weight
 
 Run = Callable[..., Any]
 Cost = Callable[..., int]
@@ -31,22 +31,39 @@ class Overload:
 
 
 def dispatch(name: str, overloads: Sequence[Overload], arguments: Sequence[Code]) -> Code:
+    """Calls of one and of two arguments are most of all work, so they build no list."""
     chosen: dict[tuple[type, ...], Overload] = {}
+
+    def choose(*values: Any) -> Overload:
+        kinds = tuple(map(type, values))
+        overload = chosen.get(kinds) or next((each for each in overloads if each.accepts(kinds)), None)
+        if overload is None:
+            raise no_overload(name, *values)
+        return chosen.setdefault(kinds, overload)
+
+    def call_one(frame: Frame) -> Any:
+        value = first(frame)
+        overload = chosen.get((type(value),)) or choose(value)
+        if overload.cost is not free:
+            spend(frame, overload.cost(value))
+        return overload.run(value)
+
+    def call_two(frame: Frame) -> Any:
+        left, right = first(frame), last(frame)
+        overload = chosen.get((type(left), type(right))) or choose(left, right)
+        if overload.cost is not free:
+            spend(frame, overload.cost(left, right))
+        return overload.run(left, right)
 
     def call(frame: Frame) -> Any:
         values = [argument(frame) for argument in arguments]
-        kinds = tuple(map(type, values))
-        overload = chosen.get(kinds)
-        if overload is None:
-            overload = next((each for each in overloads if each.accepts(kinds)), None)
-            if overload is None:
-                raise no_overload(name, *values)
-            chosen[kinds] = overload
-        if steps := overload.cost(*values):
-            spend(frame, steps)
+        overload = choose(*values)
+        spend(frame, overload.cost(*values))
         return overload.run(*values)
 
-    return call
+    if arguments:
+        first, last = arguments[0], arguments[-1]
+    return {1: call_one, 2: call_two}.get(len(arguments), call)
 
 
 def succeeds(parse: Run) -> Callable[..., bool]:

@@ -8,16 +8,9 @@ from tagwarden.pipeline.cel.compiler import Compiler
 from tagwarden.pipeline.cel.errors import CelError, CelSyntaxError, TooMuchWork
 from tagwarden.pipeline.cel.syntax import Node, parse
 from tagwarden.pipeline.cel.values import from_python, to_python
-from tagwarden.pipeline.cel.work import MAX_STEPS, Code, Frame, weight
+from tagwarden.pipeline.cel.work import MAX_STEPS, Budget, Code, Frame, spend, weight
 
-__all__ = ["Budget", "CelError", "CelSyntaxError", "Program", "compile_expression"]
-
-
-@dataclass(slots=True)
-class Budget:
-    """Steps that several evaluations share. Each is also held to MAX_STEPS."""
-
-    steps: int = MAX_STEPS
+__all__ = ["CelError", "CelSyntaxError", "Program", "compile_expression"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +19,7 @@ class Program:
     _code: Code
     _inputs: Mapping[str, int]
     _slots: int
+    _steps: int
 
     @property
     def variables(self) -> Collection[str]:
@@ -46,17 +40,16 @@ class Program:
 
     def run(self, values: Mapping[str, Any], budget: Budget) -> Any:
         """As `evaluate`, for a caller that already holds CEL values and wants one back."""
-        allowed = min(budget.steps, MAX_STEPS)
-        frame: Frame = [allowed] + [None] * self._slots
+        budget.floor = budget.steps - MAX_STEPS if budget.steps > MAX_STEPS else 0
+        frame: Frame = [budget] * (1 + self._slots)
+        spend(frame, self._steps)
         for name, slot in self._inputs.items():
             frame[slot] = values[name]
         try:
             result = self._code(frame)
         except RecursionError:
             raise CelError("a value is nested too deeply") from None
-        finally:
-            budget.steps -= allowed - max(frame[0], 0)
-        if frame[0] < 0:  # `||` may absorb any other error.
+        if budget.steps < budget.floor:  # `||` may absorb any other error.
             raise TooMuchWork
         return result
 
@@ -65,4 +58,4 @@ def compile_expression(text: str, variables: Collection[str]) -> Program:
     """Raises CelSyntaxError for bad syntax, an unknown variable or an unknown function."""
     tree, compiler = parse(text), Compiler(variables)
     code = compiler.compile(tree, {})
-    return Program(tree, code, compiler.inputs, compiler.slots)
+    return Program(tree, code, compiler.inputs, compiler.slots, compiler.steps)

@@ -27,7 +27,7 @@ maybe_item: "?" expr
 %override STRING_LIT: /[rR]"[^"\n]*"|[rR]'[^'\n]*'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/
 %override MLSTRING_LIT: /[rR](?P<raw>"{3}|'{3})[\s\S]*?(?P=raw)|(?P<long>"{3}|'{3})(?:\\.|[^\\])*?(?P=long)/
 %override BYTES_LIT: /[bB](?:[rR]"[^"\n]*"|[rR]'[^'\n]*'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/
-%override FLOAT_LIT: /-?(?:[0-9]+\.[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]+[eE][+-]?[0-9]+|\.[0-9]+(?:[eE][+-]?[0-9]+)?)/
+%override FLOAT_LIT: /-?(?:[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]+[eE][+-]?[0-9]+)/
 """
 _OPERATORS = {
     "relation_lt": "<", "relation_le": "<=", "relation_gt": ">", "relation_ge": ">=",

@@ -1,7 +1,7 @@
 """CEL's values. They are plain Python values wherever Python has one that behaves."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -30,6 +30,7 @@ class Duration:
 @dataclass(frozen=True, slots=True, order=True)
 class Timestamp:
     nanos: int
+    offset: str = field(default="", compare=False)  # As written; it shows only in `string()`.
 
     def __post_init__(self) -> None:
         if self.nanos not in _YEARS_1_TO_9999:
@@ -66,11 +67,27 @@ class Unordered(list[Any]):
         super().__init__(items)
         self.keys = keys
 
-    def index_of(self, items: Iterable[Any]) -> dict[Hashable, Any]:
-        return {
-            identity([item.get(key) for key in self.keys] if self.keys and type(item) is dict else item): item
-            for item in items
-        }
+    def same_items(self, others: list[Any]) -> bool:
+        own = {self._key(item): item for item in self}
+        return all((key := self._key(item)) in own and equal(own[key], item) for item in others)
+
+    def merged(self, others: list[Any]) -> "Unordered":
+        items = Unordered(self, self.keys)
+        positions = {self._key(item): at for at, item in enumerate(self)}
+        for item in others:
+            at = positions.setdefault(self._key(item), len(items))
+            items[at : at + 1] = [item]
+        return items
+
+    def _key(self, item: Any) -> Hashable:
+        return identity([item.get(key) for key in self.keys] if self.keys and type(item) is dict else item)
+
+
+@dataclass(frozen=True, slots=True)
+class Malformed:
+    """Input that does not fit its declared type. It fails only an expression that uses it."""
+
+    cause: str
 
 
 NUMBERS = (int, UInt, float)
@@ -102,7 +119,15 @@ def checked(number: int) -> int:
     raise CelError("integer overflow")
 
 
+def wrapped(number: int) -> int:
+    """Where the server's Go code lets a 64-bit integer overflow."""
+    return (number - MIN_INT) % 2**64 + MIN_INT
+
+
 def no_overload(name: str, *arguments: Any) -> CelError:
+    for argument in arguments:
+        if isinstance(argument, Malformed):
+            return CelError(argument.cause)
     return CelError(f"no such overload: {name}({', '.join(type_name(type(each)) for each in arguments)})")
 
 
@@ -112,9 +137,9 @@ def equal(left: Any, right: Any) -> bool:
     if isinstance(left, list):
         if not isinstance(right, list) or len(left) != len(right):
             return False
-        if isinstance(left, Unordered):
-            return equal(left.index_of(left), left.index_of(right))
-        return all(map(equal, left, right))
+        return left.same_items(right) if isinstance(left, Unordered) else all(map(equal, left, right))
+    if kind is Malformed or type(right) is Malformed:
+        raise no_overload("==", left, right)
     if kind is not type(right):
         return kind in NUMBERS and type(right) in NUMBERS and left == right
     if kind is dict:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -12,7 +13,7 @@ from tagwarden.pipeline.cel.values import MAX_INT, MAX_UINT, MIN_INT, Type, UInt
 from tagwarden.pipeline.cel.work import free
 
 _INTEGER = re.compile(r"([+-]?)0*([0-9]{1,20})")
-_DOUBLE = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_FINITE = re.compile("[0-9_.eE+-]+")
 _NOT_FINITE = re.compile(r"[+-]?inf(?:inity)?|nan", re.IGNORECASE | re.ASCII)
 _BOOLS = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True) | dict.fromkeys(
     ("0", "f", "F", "false", "False", "FALSE"), False
@@ -23,12 +24,12 @@ def not_convertible(target: str) -> CelError:
     return CelError(f"type conversion error from 'string' to '{target}'")
 
 
-def show_double(number: float, plain_below: int = 21) -> str:
+def show_double(number: float) -> str:
     """The shortest digits that give the number back, with an exponent where Go writes one."""
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "+Inf" if number > 0 else "-Inf"
     digits = Decimal(repr(number)).normalize()
-    if -4 <= digits.adjusted() < plain_below:
+    if -4 <= digits.adjusted() < 6:
         return f"{digits:f}"
     return f"{digits.scaleb(-digits.adjusted()):f}e{digits.adjusted():+03d}"
 
@@ -46,8 +47,9 @@ def _parse_uint(text: str) -> UInt:
 
 
 def _parse_double(text: str) -> float:
-    if _NOT_FINITE.fullmatch(text) or (_DOUBLE.fullmatch(text) and math.isfinite(float(text))):
-        return float(text)
+    with suppress(ValueError):
+        if _NOT_FINITE.fullmatch(text) or (_FINITE.fullmatch(text) and math.isfinite(float(text))):
+            return float(text)
     raise not_convertible("double")
 
 
@@ -85,7 +87,7 @@ OVERLOADS = [
     Overload("bytes", (str,), lambda text: text.encode(errors="replace")),
     Overload("string", (int,), str),
     Overload("string", (UInt,), str),
-    Overload("string", (float,), lambda number: show_double(number, plain_below=6)),
+    Overload("string", (float,), show_double),
     Overload("string", (bool,), lambda flag: str(flag).lower()),
     Overload("string", (bytes,), _decode),
 ]

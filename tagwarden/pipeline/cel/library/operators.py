@@ -51,12 +51,8 @@ def _within(bounds: Callable[[int], int], run: Run) -> Run:
     return lambda left, right: bounds(run(left, right))
 
 
-def _merge(left: Unordered, right: list[Any]) -> Unordered:
-    return Unordered((left.index_of(left) | left.index_of(right)).values(), left.keys)
-
-
 def _contains(item: Any, items: list[Any]) -> bool:
-    return item in items if type(item) is str else any(equal(item, each) for each in items)
+    return any(equal(item, each) for each in items)
 
 
 def _search_cost(item: Any, items: list[Any]) -> int:
@@ -77,12 +73,18 @@ OVERLOADS = [
     Overload("-", (float,), operator.neg, free),
     Overload("+", (str, str), operator.add),
     Overload("+", (bytes, bytes), operator.add),
-    Overload("+", (Unordered, list), _merge),
+    Overload("+", (Unordered, list), Unordered.merged),
     Overload("+", (list, list), operator.add, lambda left, right: len(left) + len(right)),
     *(
         Overload(name, kinds, run, weight if kinds[0] in (str, bytes) else free)
         for name, run in _COMPARISONS.items()
         for kinds in _COMPARABLE
+    ),
+    Overload(
+        "in",
+        (str, list),
+        lambda text, items: text in items,
+        lambda text, items: len(items) * (1 + len(text) // 100),
     ),
     Overload("in", (object, list), _contains, _search_cost),
     *(
@@ -90,7 +92,7 @@ OVERLOADS = [
         for key in (str, bool, *NUMBERS)
     ),
     *(Overload(name, (kind,), len, free) for name in ("size", ".size") for kind in (str, bytes, list, dict)),
-    Overload(".contains", (str, str), operator.contains),
+    Overload(".contains", (str, str), operator.contains, lambda text, part: len(text) // 10),
     Overload(".startsWith", (str, str), str.startswith, lambda text, part: len(part) // 10),
     Overload(".endsWith", (str, str), str.endswith, lambda text, part: len(part) // 10),
 ]

@@ -39,7 +39,7 @@ def _clause(verb: str, precision: int, value: Any) -> str:
         digits: str = (value.encode(errors="replace") if kind is str else value).hex()
         return digits.upper() if verb == "X" else digits
     if verb in ("f", "e") and kind is float:
-        return _decimal(verb, precision, value)
+        return _decimal(verb, precision, value).rjust(precision if verb == "e" else 0)
     raise CelError(f"error during formatting: %{verb} cannot format a value of type {type_name(kind)}")
 
 
@@ -48,9 +48,9 @@ def _decimal(verb: str, precision: int, number: float) -> str:
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "∞" if number > 0 else "-∞"
     if verb == "f":
-        return f"{number:,.{precision}f}"
-    mantissa, exponent = f"{number:e}".split("e")
-    return f"{mantissa}\u202f×\u202f10{exponent.lstrip('+').translate(_SUPERSCRIPT)}"
+        return f"{number + 0.0:,.{precision}f}"
+    mantissa, exponent = f"{number + 0.0:e}".split("e")
+    return f"{mantissa}×10{exponent.lstrip('+').translate(_SUPERSCRIPT)}"
 
 
 def _text(value: Any) -> str:
@@ -62,7 +62,7 @@ def _text(value: Any) -> str:
         case int() | str():
             return str(value)
         case float():
-            return show_double(value, plain_below=6)
+            return show_double(value)
         case bytes():
             return value.decode(errors="replace")
         case list():
@@ -84,7 +84,7 @@ def _literal(value: Any) -> str:
     """Inside a list or a map, a value is written as CEL would read it."""
     match value:
         case str():
-            return quote(value)
+            return "".join(each if each.isprintable() else f"\\u{ord(each):04x}" for each in quote(value))
         case bytes():
             return f"b{quote(_text(value))}"
         case float():

@@ -10,23 +10,26 @@ from tagwarden.pipeline.cel.overloads import Overload, comparisons, succeeds
 from tagwarden.pipeline.cel.values import MAX_INT, MIN_INT
 
 _MAX_DIGITS = 1000
-_NANO = Fraction(1, 10**9)
+_FINEST = -9
+_NANO = Fraction(10) ** _FINEST
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _QUANTITY = re.compile(
-    r"([+-]?)0*+([0-9]*+)(?:\.([0-9]*+))?(?:[eE]([+-]?[0-9]{1,4})|([KMGTPE]i|[numkMGTPE]?))"
+    r"([+-]?)0*+([0-9]*+)(?:\.([0-9]*+))?(?:[eE]([+-]?0*[0-9]{1,4})|([KMGTPE]i|[numkMGTPE]?))"
 )
 
 
 @dataclass(frozen=True, slots=True, order=True)
 class Quantity:
-    """`whole` depends on the spelling: Kubernetes takes `1.5k` for an integer, but not `1000m`."""
+    """`scale`, the power of ten of its last digit, depends on the spelling.
+
+    So Kubernetes takes `1.5k` for an integer, but not `1000m`."""
 
     amount: Fraction
-    whole: bool = field(default=True, compare=False)
+    scale: int = field(default=0, compare=False)
 
     def is_integer(self) -> bool:
-        return self.whole and MIN_INT <= self.amount <= MAX_INT
+        return self.scale >= 0 and MIN_INT <= self.amount <= MAX_INT
 
     def as_integer(self) -> int:
         if not self.is_integer():
@@ -34,14 +37,18 @@ class Quantity:
         return int(self.amount)
 
     def as_float(self) -> float:
-        return float(self.amount) if abs(self.amount) < 10**308 else math.inf * self.sign()
+        try:
+            return float(self.amount / Fraction(10) ** self.scale) * 10.0**self.scale
+        except OverflowError:
+            return math.inf * self.sign()
 
     def sign(self) -> int:
         return (self.amount > 0) - (self.amount < 0)
 
     def plus(self, other: "Quantity | int", factor: int = 1) -> "Quantity":
         other = other if isinstance(other, Quantity) else Quantity(Fraction(other))
-        return Quantity(self.amount + factor * other.amount, self.whole and other.whole)
+        scale = min((each.scale for each in (self, other) if each.amount), default=self.scale)
+        return Quantity(self.amount + factor * other.amount, scale)
 
 
 def parse_quantity(text: str) -> Quantity:
@@ -55,13 +62,13 @@ def parse_quantity(text: str) -> Quantity:
     amount = Fraction(int(units + decimals), 10 ** len(decimals))
     if bits := _BINARY.get(suffix):
         amount = min(amount * 2**bits, Fraction(MAX_INT))
-        whole = not decimals and len(units) + bits * 3 // 10 <= 14
+        scale = 0 if not decimals and len(units) + bits * 3 // 10 <= 14 else _FINEST
     else:
         power = int(exponent) if exponent else _DECIMAL[suffix]
         amount *= Fraction(10) ** power
-        whole = len(decimals) <= power and len(units + decimals) <= 18
+        scale = max(power - len(decimals), _FINEST) if len(units + decimals) <= 18 else _FINEST
     amount = math.ceil(amount / _NANO) * _NANO
-    return Quantity(-amount if sign == "-" else amount, whole)
+    return Quantity(-amount if sign == "-" else amount, scale)
 
 
 OVERLOADS = [

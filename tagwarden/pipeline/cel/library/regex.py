@@ -30,7 +30,8 @@ def _encoded(text: str) -> bytes:
 
 
 def _find_all(text: str, pattern: str, most: int = -1) -> list[str]:
-    data, found, end = _encoded(text), [], -1
+    found: list[str] = []
+    data, end = _encoded(text), -1
     for match in compile_pattern(pattern).finditer(data):
         if len(found) == most:
             break

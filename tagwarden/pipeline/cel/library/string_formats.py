@@ -12,7 +12,7 @@ from tagwarden.pipeline.cel.library.regex import matches
 from tagwarden.pipeline.cel.library.times import UNITS, parse_duration
 from tagwarden.pipeline.cel.library.urls import parse_request_uri
 from tagwarden.pipeline.cel.overloads import succeeds
-from tagwarden.pipeline.cel.values import Duration
+from tagwarden.pipeline.cel.values import Duration, wrapped
 
 Check = Callable[[str], bool]
 
@@ -54,7 +54,7 @@ def parse_loose_duration(text: str) -> Duration:
     ]
     if not amounts:
         raise CelError(f"unable to parse {text} as duration")
-    return Duration((sum(amounts) + 2**63) % 2**64 - 2**63)
+    return Duration(wrapped(sum(amounts)))
 
 
 def _whole(pattern: str) -> Check:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from tagwarden.pipeline.cel.errors import CelError
-from tagwarden.pipeline.cel.library.conversions import not_convertible, show_double
+from tagwarden.pipeline.cel.library.conversions import not_convertible
 from tagwarden.pipeline.cel.library.operators import quotient
 from tagwarden.pipeline.cel.overloads import Overload, Run
 from tagwarden.pipeline.cel.values import MAX_INT, MIN_INT, SECOND, Duration, Timestamp
@@ -47,21 +49,20 @@ def parse_duration(text: str) -> Duration:
 
 def parse_timestamp(text: str) -> Timestamp:
     if match := _RFC3339.fullmatch(text):
-        try:
+        with suppress(ValueError):
             whole = Timestamp.of(datetime.fromisoformat(match[1] + match[3]))
-            return Timestamp(whole.nanos + int((match[2] or "")[:9].ljust(9, "0")))
-        except ValueError:
-            pass
+            return Timestamp(whole.nanos + int((match[2] or "")[:9].ljust(9, "0")), match[3].strip("Z"))
     raise not_convertible("google.protobuf.Timestamp")
 
 
 def show_timestamp(moment: Timestamp) -> str:
     fraction = f".{moment.nanos % SECOND:09d}".rstrip("0").rstrip(".")
-    return f"{moment.to_datetime().isoformat()[:19]}{fraction}Z"
+    written = _in_zone(moment, moment.offset).isoformat(timespec="seconds")
+    return written[:19] + fraction + written[19:].replace("+00:00", "Z")
 
 
 def show_duration(duration: Duration) -> str:
-    return f"{show_double(duration.nanos / SECOND)}s"
+    return f"{Decimal(repr(duration.nanos / SECOND)).normalize():f}s"
 
 
 def _zone(name: str) -> tzinfo:
@@ -71,16 +72,21 @@ def _zone(name: str) -> tzinfo:
     return UTC if name in ("", "UTC") else ZoneInfo(name)
 
 
-def _field(read: Callable[[datetime], int]) -> Run:
-    def run(moment: Timestamp, zone: str = "") -> int:
-        try:
-            return read(moment.to_datetime().astimezone(_zone(zone)))
-        except (KeyError, ValueError, OSError):
-            raise CelError(f"unknown time zone {zone}") from None
-        except OverflowError:
-            raise CelError("timestamp overflow") from None
+def _in_zone(moment: Timestamp, zone: str) -> datetime:
+    try:
+        return moment.to_datetime().astimezone(_zone(zone))
+    except (KeyError, ValueError, OSError):
+        raise CelError(f"unknown time zone {zone}") from None
+    except OverflowError:
+        raise CelError("timestamp overflow") from None
 
-    return run
+
+def _field(read: Callable[[datetime], int]) -> Run:
+    return lambda moment, zone="": read(_in_zone(moment, zone))
+
+
+def _shifted(moment: Timestamp, nanos: int) -> Timestamp:
+    return Timestamp(moment.nanos + nanos, moment.offset)
 
 
 def _counted_in(unit: str) -> Run:
@@ -98,11 +104,11 @@ OVERLOADS = [
     Overload("string", (Timestamp,), show_timestamp),
     Overload("string", (Duration,), show_duration),
     Overload("+", (Duration, Duration), lambda left, right: Duration(left.nanos + right.nanos)),
-    Overload("+", (Timestamp, Duration), lambda left, right: Timestamp(left.nanos + right.nanos)),
-    Overload("+", (Duration, Timestamp), lambda left, right: Timestamp(left.nanos + right.nanos)),
+    Overload("+", (Timestamp, Duration), lambda moment, span: _shifted(moment, span.nanos)),
+    Overload("+", (Duration, Timestamp), lambda span, moment: _shifted(moment, span.nanos)),
     Overload("-", (Duration, Duration), lambda left, right: Duration(left.nanos - right.nanos)),
     Overload("-", (Timestamp, Timestamp), lambda left, right: Duration(left.nanos - right.nanos)),
-    Overload("-", (Timestamp, Duration), lambda left, right: Timestamp(left.nanos - right.nanos)),
+    Overload("-", (Timestamp, Duration), lambda moment, span: _shifted(moment, -span.nanos)),
     *(
         Overload(f".{name}", kinds, _field(read))
         for name, read in _FIELDS.items()

@@ -1,14 +1,10 @@
 """Semantic versions."""
 
-import re
-
 from semver import Version
 
 from tagwarden.pipeline.cel.errors import CelError
 from tagwarden.pipeline.cel.overloads import Overload, comparisons, succeeds
-from tagwarden.pipeline.cel.values import MAX_UINT
-
-_LEADING_ZEROS = re.compile("^0+(?=[0-9])")
+from tagwarden.pipeline.cel.values import MAX_UINT, wrapped
 
 
 def _parse(text: str, normalize: bool = False) -> Version:
@@ -25,15 +21,19 @@ def _parse(text: str, normalize: bool = False) -> Version:
 
 def _normalized(text: str) -> str:
     """`v01.2` becomes `1.2.0`."""
-    parts = [_LEADING_ZEROS.sub("", part) for part in text.removeprefix("v").split(".", 2)]
+    parts = text.removeprefix("v").split(".", 2)
+    for at, part in enumerate(parts):
+        if len(part) > 1:
+            rest = part.lstrip("0")
+            parts[at] = rest if rest[:1].isdigit() else f"0{rest}"
     return ".".join([*parts, "0", "0"][:3])
 
 
 OVERLOADS = [
     *(Overload("semver", kinds, _parse) for kinds in ((str,), (str, bool))),
     *(Overload("isSemver", kinds, succeeds(_parse)) for kinds in ((str,), (str, bool))),
-    Overload(".major", (Version,), lambda version: version.major),
-    Overload(".minor", (Version,), lambda version: version.minor),
-    Overload(".patch", (Version,), lambda version: version.patch),
+    Overload(".major", (Version,), lambda version: wrapped(version.major)),
+    Overload(".minor", (Version,), lambda version: wrapped(version.minor)),
+    Overload(".patch", (Version,), lambda version: wrapped(version.patch)),
     *comparisons(Version),
 ]

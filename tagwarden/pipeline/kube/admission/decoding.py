@@ -4,9 +4,21 @@ import math
 from typing import Any
 
 from tagwarden.pipeline.cel.values import MAX_INT, MIN_INT
+from tagwarden.pipeline.cel.work import weight
 from tagwarden.pipeline.kube.admission.metadata import Undecodable, decode_metadata
 from tagwarden.pipeline.kube.admission.schema import Schema
-from tagwarden.pipeline.kube.admission.violations import Path, Reason, Violation, field_of, show
+from tagwarden.pipeline.kube.admission.violations import (
+    Key,
+    Path,
+    Reason,
+    Violation,
+    field_of,
+    show,
+    without_keys,
+)
+
+MAX_DEPTH = 128
+MAX_DEFAULTED_VALUES = 200_000
 
 _RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
 
@@ -27,6 +39,8 @@ def as_json(value: Any, path: Path) -> Any:
     kind = type(value)
     if kind is str or kind is bool or value is None:
         return value
+    if len(path) > MAX_DEPTH:
+        raise Undecodable(path[:3], f"is nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, dict):
         return {
             key if isinstance(key, str) else show(key): item
@@ -55,9 +69,10 @@ def _prune(schema: Schema | None, value: Any, path: Path, unknown: list[Path], *
             elif schema and (name in schema.properties or schema.is_map):
                 if type(item) is not str:
                     child = schema.properties.get(name, schema.values)
-                    _prune(child, item, (*path, name), unknown, keep=False)
+                    step = name if name in schema.properties else Key(name)
+                    _prune(child, item, (*path, step), unknown, keep=False)
             elif not keep:
-                unknown.append((*path, name))
+                unknown.append((*without_keys(path), name))
                 del value[name]
 
 
@@ -68,17 +83,22 @@ def _decode_resource_field(resource: dict[str, Any], name: str, path: Path, unkn
         raise Undecodable(path, "must be a string")
 
 
-def fill_defaults(schema: Schema, value: Any) -> None:
-    """Defaults go in from the top down. A null that is not allowed counts as absent, except in a list."""
-    if type(value) is dict:
-        for name, child in schema.defaults.items():
-            if name not in value:
-                value[name] = as_json(child.default, ())
+def fill_defaults(schema: Schema, value: Any, allowed: int = MAX_DEFAULTED_VALUES) -> int:
+    """Defaults go in from the top down. A null that is not allowed counts as absent, except in a list.
+
+    Defaults inside defaults multiply, so their number is held. Returns how many more are allowed.
+    """
+    missing = [name for name in schema.defaults if name not in value] if type(value) is dict else ()
+    for name in missing:
+        value[name] = None
     for step, item, child in list(schema.children(value)):
-        if item is None and not child.nullable:
+        if item is None and (step in missing or not child.nullable):
             if child.default is not None:
                 item = value[step] = as_json(child.default, ())
+                if (allowed := allowed - 1 - weight(item)) < 0:
+                    raise Undecodable((), f"has defaults that expand past {MAX_DEFAULTED_VALUES:,} values")
             elif type(value) is dict:
                 del value[step]
         if type(item) is dict or type(item) is list:
-            fill_defaults(child, item)
+            allowed = fill_defaults(child, item, allowed)
+    return allowed

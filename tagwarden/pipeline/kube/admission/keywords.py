@@ -74,9 +74,19 @@ def _keyword(test: Callable[[Any, Any, Keywords], bool]) -> Callable[..., list[V
     return lambda _, argument, value, schema: [] if test(argument, value, schema) else [ValidationError("")]
 
 
-_STANDARD = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
+def _bound(name: str) -> Callable[..., Any]:
+    """The server drops a bound's fraction before it compares an integer with it."""
+    check = Draft4Validator.VALIDATORS[name]
+    return lambda validator, limit, value, schema: check(
+        validator, int(limit) if type(value) is int else limit, value, schema
+    )
+
+
+_SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _KEYWORDS = {
-    **{name: Draft4Validator.VALIDATORS[name] for name in (*_STANDARD, "minProperties", "maxProperties")},
+    **{name: Draft4Validator.VALIDATORS[name] for name in _SIZES},
+    "minimum": _bound("minimum"),
+    "maximum": _bound("maximum"),
     "type": _keyword(_has_type),
     "enum": _keyword(_is_listed),
     "format": _keyword(_has_format),

@@ -49,9 +49,12 @@ class Kind:
 
     def admit(self, obj: Object, old: Object | None) -> Verdict:
         try:
-            value, unknown = self._decode(obj)
+            return self._admit(obj, old)
         except Undecodable as error:
             return Verdict(None, [error.violation])
+
+    def _admit(self, obj: Object, old: Object | None) -> Verdict:
+        value, unknown = self._decode(obj)
         stored = self._stored(old)
         if self._has_status:
             value.pop("status", None)

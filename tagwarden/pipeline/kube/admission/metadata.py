@@ -38,7 +38,12 @@ class Undecodable(Exception):
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(path, cause)
-        self.violation = Violation(path, Reason.BAD_REQUEST, f"{field_of(path)} {cause}", field="")
+        self.path, self.cause = path, cause
+
+    @property
+    def violation(self) -> Violation:
+        subject = field_of(self.path) if self.path else "the object"
+        return Violation(self.path, Reason.BAD_REQUEST, f"{subject} {self.cause}", field="")
 
 
 def decode_metadata(value: Any, path: Path, unknown: list[Path]) -> dict[str, Any]:
@@ -48,12 +53,12 @@ def decode_metadata(value: Any, path: Path, unknown: list[Path]) -> dict[str, An
 def _decode(shape: Any, value: Any, path: Path, unknown: list[Path]) -> Any:
     if shape is object:
         return value
-    kind = str if shape is Timestamp else shape if isinstance(shape, type) else type(shape)
+    kind: Any = str if shape is Timestamp else shape if isinstance(shape, type) else type(shape)
     if value is None:
         return kind()
     if kind is int and type(value) is float and value.is_integer():
         return int(value)
-    if type(value) is not kind:
+    if JSON_TYPES[type(value)] != JSON_TYPES[kind]:
         raise Undecodable(path, f"must be of type {JSON_TYPES[kind]}, not {JSON_TYPES[type(value)]}")
     if shape is Timestamp and not succeeds(parse_timestamp)(value):
         raise Undecodable(path, "must be an RFC 3339 time")

@@ -15,10 +15,11 @@ def schema_violations(schema: Schema, value: Any, old: Any) -> list[Violation]:
 
 def _check(schema: Schema, value: Any, old: Any, path: Path) -> list[Violation]:
     found: list[Violation] = []
-    for error in schema.validator.iter_errors(value):
-        found += explain(error, path)
+    if type(value) is not schema.plain_type:
+        for error in schema.validator.iter_errors(value):
+            found += explain(error, path)
     if value is not None and (schema.branches or schema.negated):
-        found += _check_branches(schema, value, old, path)
+        found += _check_branches(schema, value, path)
     if type(value) is dict or type(value) is list:
         parts = old_parts(schema, value, old)
         for step, item, child in schema.children(value):
@@ -40,7 +41,8 @@ def _check_names(schema: Schema, value: dict[str, Any], path: Path) -> list[Viol
     return found
 
 
-def _check_branches(schema: Schema, value: Any, old: Any, path: Path) -> list[Violation]:
+def _check_branches(schema: Schema, value: Any, path: Path) -> list[Violation]:
+    """Nothing is forgiven inside a branch."""
     found = []
 
     def refuse(wish: str) -> None:
@@ -48,7 +50,7 @@ def _check_branches(schema: Schema, value: Any, old: Any, path: Path) -> list[Vi
         found.append(Violation(path, Reason.INVALID, detail, field="<nil>"))
 
     for keyword, branches in schema.branches.items():
-        results = [_check(branch, value, old, path) for branch in branches]
+        results = [_check(branch, value, ABSENT, path) for branch in branches]
         passed = results.count([])
         if keyword == "allOf" and passed < len(branches):
             refuse(f"validate all the schemas (allOf){'' if passed else '. None validated'}")
@@ -59,7 +61,7 @@ def _check_branches(schema: Schema, value: Any, old: Any, path: Path) -> list[Vi
             one = "one and only one schema (oneOf). Found none valid"
             refuse(f"validate {one if keyword == 'oneOf' else 'at least one schema (anyOf)'}")
             found += results[branches.index(max(branches, key=lambda branch: _reach(branch, value)))]
-    if schema.negated and not _check(schema.negated, value, old, path):
+    if schema.negated and not _check(schema.negated, value, ABSENT, path):
         refuse("not validate the schema (not)")
     return found
 
@@ -69,6 +71,7 @@ def _reach(schema: Schema, value: Any) -> int:
     if value is None:
         return 1
     own = {bool: 4, dict: 5, str: 5}.get(type(value), 6)
+    own += type(value) is str and "format" in schema.keywords
     if schema.type:
         own += 1 if any(error.validator == "type" for error in schema.validator.iter_errors(value)) else 2
     for keyword, branches in schema.branches.items():

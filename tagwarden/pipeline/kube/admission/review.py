@@ -109,7 +109,7 @@ def _crd_violations(crd: Object) -> Iterator[Violation]:
 def check_objects(
     new: Sequence[Object], old: Sequence[Object], crds: Iterable[Object], served: Served | None = None
 ) -> Admission:
-    """CRDs among `new` win, then `crds` in their order. `served` holds the cluster's (apiVersion, kind) pairs.
+    """CRDs among `new` win, then `crds` in order. `served` holds the cluster's (apiVersion, kind) pairs.
 
     The result is fit to store and to send: messages leave out the refused values, and Secret data is masked.
     """

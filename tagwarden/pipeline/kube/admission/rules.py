@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from tagwarden.pipeline.cel.errors import CelError, TooMuchWork
-from tagwarden.pipeline.cel.program import Budget, Program, compile_expression
+from tagwarden.pipeline.cel.program import Program, compile_expression
 from tagwarden.pipeline.cel.values import Optional
-from tagwarden.pipeline.cel.work import MAX_STEPS
+from tagwarden.pipeline.cel.work import MAX_STEPS, Budget
 from tagwarden.pipeline.kube.admission.pairing import ABSENT, old_parts, unchanged
 from tagwarden.pipeline.kube.admission.schema import BadSchema, Schema
 from tagwarden.pipeline.kube.admission.selections import check_selections
@@ -136,13 +136,11 @@ class _Run:
     def _run_own(self, rules: Rules, schema: Schema, value: Any, old: Any, path: Path, settled: bool) -> None:
         if rules.convert:
             value, old = rules.convert(value), rules.convert(old)
+        plain = {"self": value, "oldSelf": old}
         for rule in rules.own:
             if rule.is_transition and old is None and not rule.old_is_optional:
                 continue
-            values = {
-                "self": value,
-                "oldSelf": Optional(old is not None, old) if rule.old_is_optional else old,
-            }
+            values = {**plain, "oldSelf": Optional(old is not None, old)} if rule.old_is_optional else plain
             try:
                 if rule.program.run(values, self.budget) is not True and (rule.is_transition or not settled):
                     self._refuse(rule, self._message(rule, values), schema, path)

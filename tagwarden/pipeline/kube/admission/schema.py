@@ -8,7 +8,7 @@ from jsonschema.protocols import Validator
 
 from tagwarden.pipeline.cel.errors import CelError
 from tagwarden.pipeline.cel.library.regex import compile_pattern
-from tagwarden.pipeline.kube.admission.keywords import value_validator
+from tagwarden.pipeline.kube.admission.keywords import JSON_TYPES, value_validator
 from tagwarden.pipeline.kube.admission.violations import Key, Path, field_of
 
 _NUMBER = (int, float)
@@ -24,6 +24,7 @@ _KEYWORD_TYPES: dict[str, tuple[type, ...]] = {
     "additionalProperties": (bool, dict),
 }
 _UNSUPPORTED = ("$ref", "additionalItems", "definitions", "dependencies", "patternProperties", "uniqueItems")
+_PYTHON_TYPES = {name: kind for kind, name in JSON_TYPES.items()}
 _TYPES = ("", "array", "boolean", "integer", "number", "object", "string")
 
 
@@ -68,6 +69,11 @@ class Schema:
     @cached_property
     def validator(self) -> Validator:
         return value_validator(self.keywords)
+
+    @cached_property
+    def plain_type(self) -> type | None:
+        """Where the type is all that `validator` checks, a value of this one need not be shown to it."""
+        return _PYTHON_TYPES.get(self.type) if self.validator.schema == {"type": [self.type]} else None
 
     @cached_property
     def has_structure_checks(self) -> bool:

@@ -1,4 +1,4 @@
-"""A rule may select only fields that its schema declares. Unchecked, `has(self.typo)` would be quietly false."""
+"""A rule may select only declared fields. Unchecked, `has(self.typo)` would be quietly false."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Kubernetes' additions to OpenAPI: embedded resources, sets, lists of type map, and the scale subresource."""
+"""Kubernetes' additions to OpenAPI: embedded resources, sets, lists of type map, the scale subresource."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
@@ -15,7 +15,8 @@ _MAX_REPLICAS = 2**31 - 1
 
 def structure_violations(schema: Schema, value: Any, old: Any) -> list[Violation]:
     """An old object with one duplicate excuses all duplicates in the new one."""
-    found, duplicates = [], []
+    found: list[Violation] = []
+    duplicates: list[Violation] = []
     for node, part, path in _marked_parts(schema, value, ()):
         if node.embedded and type(part) is dict:
             found += embedded_violations(part, path)
@@ -55,10 +56,10 @@ def _duplicates(schema: Schema, items: Any, path: Path) -> list[Violation]:
                         (*path, at), Reason.INVALID, "must be an object for an array of list-type map", item
                     )
                 ]
-            compared = item = {name: item[name] for name in schema.list_keys if name in (item or ())}
+            compared = item = {name: part for name, part in (item or {}).items() if name in schema.list_keys}
             if len(schema.list_keys) == 1:
                 compared = item.get(schema.list_keys[0], item)
-        key = type(compared), identity(compared)  # Alone, 1 and 1.0 differ; inside a value they do not.
+        key = type(compared) is float, identity(compared)  # 1 and 1.0 differ, except inside a value.
         seen[key] += 1
         if seen[key] == 2:
             found.append(Violation((*path, at), Reason.DUPLICATE, value=item))

@@ -1,6 +1,6 @@
 """Values as a rule sees them: their CEL types follow the schema, and property names are escaped."""
 
-import base64
+import binascii
 import re
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from tagwarden.pipeline.cel.errors import CelError
 from tagwarden.pipeline.cel.library.string_formats import parse_loose_duration
 from tagwarden.pipeline.cel.library.times import parse_timestamp
-from tagwarden.pipeline.cel.values import Unordered
+from tagwarden.pipeline.cel.values import Malformed, Unordered
 from tagwarden.pipeline.kube.admission.schema import Schema
 
 Convert = Callable[[Any], Any]
@@ -19,8 +19,11 @@ _RESERVED = frozenset({
 })  # fmt: skip
 _ESCAPES = {"__": "__underscores__", ".": "__dot__", "-": "__dash__", "/": "__slash__"}
 _ESCAPED = re.compile("__|[./-]")
+_URL_ALPHABET = str.maketrans("-_+/", "+/!!")  # The only one that the server decodes for a rule.
+_NOT_AN_INT = Malformed("invalid data, expected int, got float64")
+_MISFORMATTED = Malformed("invalid data, a string does not have its format")
 _PARSERS: dict[str, Convert] = {
-    "byte": base64.b64decode,
+    "byte": lambda text: binascii.a2b_base64(text.translate(_URL_ALPHABET), strict_mode=True),
     "date": lambda text: parse_timestamp(f"{text}T00:00:00Z"),
     "date-time": parse_timestamp,
     "duration": parse_loose_duration,
@@ -34,9 +37,11 @@ def cel_names(name: str) -> tuple[str, ...]:
 
 
 def converter(schema: Schema) -> Convert | None:
-    """None where the JSON value serves as it is. A value of the wrong type is left for the rule to fail on."""
+    """None where the JSON value serves as it is."""
     if schema.type == "number":
         return lambda value: float(value) if type(value) is int else value
+    if schema.type == "integer" or schema.keywords.get("x-kubernetes-int-or-string"):
+        return lambda value: _NOT_AN_INT if type(value) is float else value
     if schema.type == "string" and (parse := _PARSERS.get(schema.keywords.get("format", ""))):
         return lambda value: _parsed(parse, value)
     if schema.items:
@@ -50,9 +55,9 @@ def converter(schema: Schema) -> Convert | None:
 
 def _parsed(parse: Convert, value: Any) -> Any:
     try:
-        return parse(value) if type(value) is str else value
+        return parse(value) if type(value) is str else None if value is None else _MISFORMATTED
     except (CelError, ValueError):
-        return value
+        return _MISFORMATTED
 
 
 def _list_converter(schema: Schema, each: Convert | None) -> Convert | None:

@@ -80,5 +80,9 @@ def field_of(path: Path) -> str:
     return "".join(steps).removeprefix(".") or "<nil>"
 
 
+def without_keys(path: Path) -> Path:
+    return tuple(str(step) if isinstance(step, Key) else step for step in path)
+
+
 def show(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
