@@ -222,7 +222,7 @@ def routine_release(version, suffix):
         thing("v1", "Secret", f"web-{suffix}", stringData={"key": suffix}),
         thing("v1", "ConfigMap", f"web-{suffix}", data={"version": version}),
         thing("monitoring.coreos.com/v1", "ServiceMonitor", spec={"selector": {"matchLabels": labels}}),
-        *granted(rule("get", "pods"), name=f"reader-{suffix}"),
+        *granted(rule("get", "secrets configmaps", names=f"web-{suffix}"), name=f"reader-{suffix}"),
     ]
     return [found | {"metadata": found["metadata"] | {"labels": labels}} for found in objects]
 
@@ -236,6 +236,10 @@ def test_a_routine_release_holds_the_very_same_permissions():
 def test_a_hash_is_ignored_only_in_the_name_of_the_targets_own_secret():
     old, new = (deployment({"envFrom": [{"secretRef": {"name": n}}]}) for n in ("db-0a1b2c3d", "db-9f8e7d6c"))
     assert gains(old, new) == {"apps/db-9f8e7d6c"}
+
+
+def test_a_whole_number_written_with_a_point_is_the_same_port():
+    assert gains(admits(port=80), admits(port=80.0)) == set()
 
 
 def test_docker_hubs_short_names_are_one_repository():

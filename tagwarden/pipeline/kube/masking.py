@@ -41,14 +41,20 @@ class Masker:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms = {form for secret in secrets if secret.strip() for form in _forms(secret)}
-        self._forms = sorted(forms, key=lambda form: (-len(form), form))
+        self._short = sorted((form for form in forms if len(form) < _SHORTEST_FRAGMENT), reverse=True)
+        # Filed by their ends, since secrets often start alike. The cost then does not grow with their number.
+        self._by_ending: dict[str, list[str]] = {}
+        for form in forms.difference(self._short):
+            self._by_ending.setdefault(form[-_SHORTEST_FRAGMENT:], []).append(form)
 
     def __call__(self, text: str) -> str:
-        for form in self._forms:
-            if len(form) >= _SHORTEST_FRAGMENT:
-                text = text.replace(form, MASK)
-            elif form in text:
-                text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", MASK, text)
+        windows = (text[start : start + _SHORTEST_FRAGMENT] for start in range(len(text)))
+        endings = set(filter(self._by_ending.__contains__, windows)) if self._by_ending else ()
+        candidates = (form for ending in endings for form in self._by_ending[ending])
+        for form in sorted(candidates, key=lambda form: (-len(form), form)):
+            text = text.replace(form, MASK)
+        for form in filter(text.__contains__, self._short):
+            text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", MASK, text)
         for pattern in _CREDENTIALS:
             text = pattern.sub(rf"\g<1>{MASK}", text)
         return text

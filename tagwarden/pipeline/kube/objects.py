@@ -38,6 +38,8 @@ class Fields:
         return map(Fields, self.raw if isinstance(self.raw, list) else [self.raw] if self.raw else [])
 
     def __str__(self) -> str:
+        if isinstance(self.raw, float) and self.raw.is_integer():
+            return str(int(self.raw))
         return str(self.raw) if isinstance(self.raw, str | int | float) else ""
 
     def entries(self) -> dict[str, "Fields"]:
@@ -89,7 +91,7 @@ class KubeObject(Fields):
             spelled = "[.-]".join(map(re.escape, version[:63].removeprefix("v").split(".")))
             name = re.sub(rf"-v?{spelled}(?=-|$)", "", name)
         if self.kind in ("Job", "Pod"):
-            name = re.sub(r"-v?\d+[.-]\d+[.-]\d+$", "", without_hash(name))
+            name = re.sub(r"-v?\d+[.-]\d+[.-]\d+$", "", _HASH.sub("", name))
         return self._titled(name)
 
     def _titled(self, name: str) -> str:
@@ -105,8 +107,17 @@ def kube_objects(objects: Iterable[Any], namespace: str = "") -> Iterator[KubeOb
             yield KubeObject(raw, namespace)
 
 
-def without_hash(name: str) -> str:
-    return _HASH.sub("", name)
+def lasting_names(objects: Iterable[KubeObject]) -> dict[tuple[str, str, str], str]:
+    """Names that stay the same for Secrets and ConfigMaps that are named after their contents.
+
+    Keys are the resource, the namespace and the name.
+    """
+    return {
+        (f"{found.kind.lower()}s", found.namespace, found.name): _HASH.sub("-<hash>", found.name)
+        for found in objects
+        if (found.group, found.kind) in (("", "Secret"), ("", "ConfigMap"))
+        and (found["data"] or found["stringData"])
+    }
 
 
 def content_digest(value: Any) -> str:

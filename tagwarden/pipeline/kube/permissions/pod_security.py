@@ -109,10 +109,7 @@ def _hardening(context: Fields) -> Iterator[_Control]:
             "may raise its privileges (allowPrivilegeEscalation is not false)",
         )
     if context["runAsNonRoot"].raw is not True:
-        if context["runAsUser"].raw is None:
-            yield _MAY_BE_ROOT
-        elif context["runAsUser"]:
-            yield _ROOT_NOT_FORBIDDEN
+        yield _MAY_BE_ROOT if context["runAsUser"].raw is None else _ROOT_NOT_FORBIDDEN
     if not context["seccompProfile"]:
         yield "no seccomp profile", "low", "has no seccomp profile"
     if "ALL" not in (dropped := sorted(map(word, context["capabilities"]["drop"].texts()))):

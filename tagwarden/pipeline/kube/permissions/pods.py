@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tagwarden.pipeline.domain.permissions import Permission, Risk
 from tagwarden.pipeline.domain.rbac import word
-from tagwarden.pipeline.kube.objects import Fields, KubeObject, without_hash
+from tagwarden.pipeline.kube.objects import Fields, KubeObject, lasting_names
 from tagwarden.pipeline.kube.permissions.findings import Finding, Party, Safeguard
 from tagwarden.pipeline.kube.permissions.workloads import Workload
 
@@ -24,17 +24,12 @@ class Surroundings:
         core = [found for found in objects if not found.group]
         self.accounts = {found.title: found for found in core if found.kind == "ServiceAccount"}
         self.powerful_holders = powerful_holders
-        self._generated = {
-            (found.namespace, found.name)
-            for found in core
-            if found.kind == "Secret" and (found["data"] or found["stringData"])
-        }
+        self._lasting = lasting_names(objects)
 
     def secret(self, namespace: str, name: str) -> str:
         """The target's own Secret is the same one when only the hash of its contents changes."""
-        if (namespace, name) in self._generated and without_hash(name) != name:
-            name = f"{without_hash(name)}-<hash>"
-        return f"{namespace}/{name}"
+        lasting = self._lasting.get(("secrets", namespace, name), name)
+        return f"{namespace}/{lasting}"
 
 
 def pod_reach(workload: Workload, around: Surroundings) -> Iterator[Finding]:

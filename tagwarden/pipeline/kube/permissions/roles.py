@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from tagwarden.pipeline.domain.rbac import Grant, word
-from tagwarden.pipeline.kube.objects import Fields, KubeObject, kube_objects
+from tagwarden.pipeline.kube.objects import Fields, KubeObject, kube_objects, lasting_names
 from tagwarden.pipeline.kube.permissions.built_in_roles import GROUP, STOCK_ROLES
 from tagwarden.pipeline.kube.permissions.findings import Budget, too_large
 from tagwarden.pipeline.kube.permissions.selectors import LabelIndex
@@ -49,6 +49,7 @@ class Roles:
 
     def __init__(self, own: Sequence[KubeObject], neighbours: Sequence[KubeObject], budget: Budget) -> None:
         self._budget = budget
+        self._lasting = lasting_names(own)
         self._by_title: dict[str, list[KubeObject]] = {}
         for layer in (_STOCK, neighbours, own):
             titled = defaultdict(list)
@@ -90,6 +91,7 @@ class Roles:
                 resource, slash, subresource = path.partition("/")
                 resource = word(resource).replace(".", "%2E")
                 subresource = slash and slash + word(subresource)
+                name = name if group else self._lasting.get((resource, namespace, name), name)
                 yield Grant(word(verb), resource, group and word(group, "*"), subresource, name, namespace)
 
     def url_grants(self, role: KubeObject) -> Iterator[tuple[str, str]]:
