@@ -1,7 +1,9 @@
 """Compiles a blueprint: read, import, merge, inherit, render, check, and with inputs, evaluate."""
 
+import gc
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,7 +71,8 @@ def compile_blueprint(main: File, catalog: Catalog, inputs: Fields | None = None
     """With `inputs`, even empty, they are checked and the static functions are evaluated."""
     report = Report()
     try:
-        blueprint = _compile(main, catalog, inputs, report)
+        with _collector_paused():
+            blueprint = _compile(main, catalog, inputs, report)
     except InvalidInput as stop:
         problems = dict.fromkeys([*_in_order(report.problems, main), *stop.problems])
         return Compilation(None, tuple(problems), _in_order(report.warnings, main))
@@ -77,6 +80,18 @@ def compile_blueprint(main: File, catalog: Catalog, inputs: Fields | None = None
     return Compilation(
         blueprint if valid else None, _in_order(report.problems, main), _in_order(report.warnings, main)
     )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A compilation keeps nearly all that it builds. Searching that for garbage would double its cost."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _in_order(problems: Iterable[Problem], main: File) -> tuple[Problem, ...]:

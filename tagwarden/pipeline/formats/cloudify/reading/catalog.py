@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from tagwarden.pipeline.documents.reader import read_bytes, read_documents
+from tagwarden.pipeline.documents.reader import parse_documents, read_bytes
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.formats.cloudify.reading.references import PluginReference
@@ -39,7 +40,7 @@ class Folder:
         path = os.path.normpath(path)
         if path in self.edits:
             return File(self, path)
-        if "\0" in path or not os.path.isfile(self.root / path):  # noqa: PTH113 - Path.is_file raises on long names
+        if not os.path.isfile(self.root / path):  # noqa: PTH113 - Path.is_file raises on a long name.
             return None
         real, root = (self.root / path).resolve(), self.root.resolve()
         return File(self, real.relative_to(root).as_posix()) if real.is_relative_to(root) else None
@@ -89,8 +90,13 @@ class Catalog:
 
 
 def read_index(folder: Folder) -> dict[str, Any]:
-    name = File(folder, INDEX).name
-    documents = read_documents(folder.root / INDEX, name)
+    file = File(folder, INDEX)
+    return _parse_index(file.name, file.read())
+
+
+@lru_cache(maxsize=4)
+def _parse_index(name: str, data: bytes) -> dict[str, Any]:
+    documents = parse_documents(data, name)
     if len(documents) != 1:
         raise InvalidInput(Problem("bad-catalog", "expected one JSON object", file=name))
     index: dict[str, Any] = documents[0].value
