@@ -36,7 +36,8 @@ def print_permissions(title: str, permissions: Sequence[Permission], *, colored:
             say(f"  {holder}")
         for line in by_holder[holder]:
             text = line.sentence.removeprefix(f"{holder} ").removesuffix(".").replace("\n", "\\n")
-            source = f"  [{line.where}]" if line.where and not holder.endswith(line.where) else ""
+            evident = holder.endswith(line.where) or line.where.startswith(f"{holder}:")
+            source = "" if evident else f"  [{line.where}]"
             color = _COLORS[line.risk] if colored else None
             say(f"    {line.risk:<8}  {line.kind:<{width}}  {text}{source}", color=color)
 
