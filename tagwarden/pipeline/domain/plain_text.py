@@ -35,11 +35,7 @@ def one_line(text: str, limit: int | None = None) -> str:
     line = " ".join(text.split())
     if limit is not None and len(line) > limit:
         line = line[: limit - 1] + "…"
-    if line.isprintable():
-        return line
-    return "".join(
-        "\ufffd" if unicodedata.category(c) in _INVISIBLE and c not in _JOINERS else c for c in line
-    )
+    return _visible(line)
 
 
 def markdown_text(text: str) -> str:
@@ -53,6 +49,12 @@ def markdown_code(text: str) -> str:
     # GitLab looks for "closes #1" in the raw text, code included.
     line = _broken(_ACTIVE_IN_CODE, text).replace("|", _LOOK_ALIKES["|"]).replace("`", _LOOK_ALIKES["`"])
     return f"`{line}`" if line else ""
+
+
+def markdown_block_line(text: str) -> str:
+    """One line of a fenced block, with its indentation. It can neither end the block nor be a command."""
+    line = _ACTIVE_IN_CODE.sub(rf"\g<0>{BREAK}", _visible(text.expandtabs(4)))
+    return re.sub("^(?=/)", BREAK, line.replace("`", _LOOK_ALIKES["`"]))
 
 
 def commit_line(text: str) -> str:
@@ -74,3 +76,11 @@ def csv_cell(text: str) -> str:
 
 def _broken(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(rf"\g<0>{BREAK}", one_line(text))
+
+
+def _visible(line: str) -> str:
+    if line.isprintable():
+        return line
+    return "".join(
+        "\ufffd" if unicodedata.category(c) in _INVISIBLE and c not in _JOINERS else c for c in line
+    )
