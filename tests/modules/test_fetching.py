@@ -146,3 +146,13 @@ def test_the_ignore_file_filters_all_but_the_vendored_files(tmp_path):
     assert read_ignore_file(tmp_path) == []
     copy_dir(folder, tmp_path / "copy")
     assert files_in(folder).keys() - files_in(tmp_path / "copy").keys() == {"a_tool.cue", "vendor/x", "link"}
+
+
+def test_versions_share_an_unchanged_vendor_layer_and_cannot_alter_it(modules, repository, monkeypatch):
+    vendor = Blob(artifact.CONTENT_TYPE, pack(module_files()), {artifact.CONTENT_ANNOTATION: "module/vendor"})
+    for tag, files in (("first", {"values.cue": b"changed"}), ("second", {"other": b""})):
+        modules.registries.push(repository, [tag], CONFIG, [vendor, layer(files)])
+    fetched, blob = [], modules.registries.blob
+    monkeypatch.setattr(modules.registries, "blob", lambda *which: fetched.append(which) or blob(*which))
+    values = [(modules.pull(repository, tag).root / "values.cue").read_bytes() for tag in ("first", "second")]
+    assert (values, len(fetched)) == ([b"changed", module_files()["values.cue"]], 3)

@@ -1,14 +1,18 @@
 """Modules as OCI artifacts."""
 
+import hashlib
+import shutil
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tagwarden.pipeline.adapters.registry.archives import pack, unpack
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.versions import parse_version
-from tagwarden.pipeline.formats.timoni.modules.cache import disk_usage
+from tagwarden.pipeline.formats.timoni.modules.cache import DiskCache, disk_usage
 from tagwarden.pipeline.formats.timoni.modules.module import MODULE_FILE
 
 if TYPE_CHECKING:  # They take long to import, and a local build needs neither.
@@ -31,9 +35,33 @@ def version_of(annotations: Mapping[str, str]) -> str:
     return annotations.get(VERSION_ANNOTATION) or annotations.get(REVISION_ANNOTATION, "")
 
 
-def download(registries: "Registries", repository: str, manifest: "Manifest", directory: Path) -> None:
-    """Verify and unpack every content layer, in order."""
+def download(
+    registries: "Registries", repository: str, manifest: "Manifest", directory: Path, cache: DiskCache
+) -> None:
+    """Verify and unpack every content layer. A later one's file replaces an earlier one's."""
     name = f"{repository}@{manifest.digest}"
+    first, *later = layers = _content_layers(manifest, name)
+
+    def unpack_layer(layer: dict[str, Any], into: Path) -> None:
+        unpack(registries.blob(repository, layer), into, f"{name}, layer {layers.index(layer) + 1}")
+
+    # The vendored schemas are most of a module and seldom change, so its versions share them.
+    shared = (first.get("annotations") or {}).get(CONTENT_ANNOTATION) == "module/vendor"
+    for count, layer in enumerate(later if shared else layers, 1):
+        unpack_layer(layer, directory)
+        if count > 1 and disk_usage(directory) > MAX_MODULE_BYTES:
+            raise InvalidInput(
+                Problem("too-large", f"unpacks to more than {MAX_MODULE_BYTES >> 20} MiB", file=name)
+            )
+    if shared:
+        key = hashlib.sha256(f"{repository}@{first['digest']}".encode()).hexdigest()
+        _link_missing(cache.get(f"layer-{key}", partial(unpack_layer, first)), directory)
+    # Without it, cue would look for a module in the folders above.
+    if not (directory / MODULE_FILE).is_file():
+        raise _not_a_module(name, f"it lacks {MODULE_FILE}")
+
+
+def _content_layers(manifest: "Manifest", name: str) -> list[dict[str, Any]]:
     config_type = (manifest.body.get("config") or {}).get("mediaType", "missing")
     layers = [layer for layer in manifest.layers if layer.get("mediaType") == CONTENT_TYPE]
     if config_type != CONFIG_TYPE:
@@ -42,16 +70,21 @@ def download(registries: "Registries", repository: str, manifest: "Manifest", di
         raise _not_a_module(name, f"it has no layer of type {CONTENT_TYPE}")
     if len(layers) > MAX_LAYERS:
         raise InvalidInput(Problem("too-large", f"has more than {MAX_LAYERS} layers", file=name))
-    for number, layer in enumerate(layers, 1):
-        unpack(registries.blob(repository, layer), directory, f"{name}, layer {number}")
-        # Two layers cannot reach the bound, and most modules have two.
-        if number > 2 and disk_usage(directory) > MAX_MODULE_BYTES:
-            raise InvalidInput(
-                Problem("too-large", f"unpacks to more than {MAX_MODULE_BYTES >> 20} MiB", file=name)
-            )
-    # Without it, cue would look for a module in the folders above.
-    if not (directory / MODULE_FILE).is_file():
-        raise _not_a_module(name, f"it lacks {MODULE_FILE}")
+    return layers
+
+
+def _link_missing(source: Path, destination: Path) -> None:
+    for entry in source.iterdir():
+        target = destination / entry.name
+        if entry.is_dir():
+            with suppress(FileExistsError):
+                target.mkdir(exist_ok=True)
+                _link_missing(entry, target)
+        elif not target.exists():
+            try:
+                target.hardlink_to(entry)
+            except OSError:  # Not every file system has hard links.
+                shutil.copyfile(entry, target)
 
 
 def check_publishable(version: str) -> None:

@@ -17,6 +17,8 @@ MAX_BYTES = 2 << 30
 GRACE_SECONDS = 600
 _BLOCK = 4096
 
+Fill = Callable[[Path], dict[str, Any] | None]
+
 
 class DiskCache:
     """An entry is `<key>/files` and `<key>/entry.json`. It comes and goes whole, by a rename."""
@@ -26,7 +28,7 @@ class DiskCache:
         self._max_bytes = max_bytes
         self._added_since_sweep = max_bytes
 
-    def get(self, key: str, fill: Callable[[Path], dict[str, Any]]) -> Path:
+    def get(self, key: str, fill: Fill) -> Path:
         """The entry's files. If missing, one caller's `fill` writes them and returns facts to keep."""
         entry = self._directory / key
         try:
@@ -45,7 +47,7 @@ class DiskCache:
         facts: dict[str, Any] = json.loads((self._directory / key / "entry.json").read_bytes())["facts"]
         return facts
 
-    def _add(self, entry: Path, fill: Callable[[Path], dict[str, Any]]) -> None:
+    def _add(self, entry: Path, fill: Fill) -> None:
         partial = entry.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         try:
@@ -77,10 +79,13 @@ class DiskCache:
 
     @contextmanager
     def _locked(self, key: str, flags: int = 0) -> Iterator[None]:
-        """Keys share a fixed set of lock files, since removing one that is awaited would undo it."""
+        """Keys share a fixed set of lock files, since removing one that is awaited would undo it.
+
+        Each kind of key has its own set, so that filling a module can wait for a layer.
+        """
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         (locks := self._directory / "locks").mkdir(exist_ok=True)
-        with (locks / key[-3:]).open("wb") as file:
+        with (locks / (key.partition("-")[0] + key[-3:])).open("wb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | flags)
             yield
 

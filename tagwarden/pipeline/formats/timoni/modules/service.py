@@ -18,7 +18,7 @@ from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.references import is_digest, normalise_repository, parse_reference
 from tagwarden.pipeline.formats.timoni.modules import artifact
 from tagwarden.pipeline.formats.timoni.modules.build import Build, render
-from tagwarden.pipeline.formats.timoni.modules.cache import DiskCache
+from tagwarden.pipeline.formats.timoni.modules.cache import DiskCache, Fill
 from tagwarden.pipeline.formats.timoni.modules.config.changes import ConfigChange, compare_fields
 from tagwarden.pipeline.formats.timoni.modules.config.fields import (
     ConfigField,
@@ -73,7 +73,7 @@ class Modules:
 
         def fill(directory: Path) -> dict[str, str]:
             found = manifest or self.registries.manifest(repository, digest)
-            artifact.download(self.registries, repository, found, directory)
+            artifact.download(self.registries, repository, found, directory, self._disk)
             return found.annotations
 
         key = digest.replace(":", "-")
@@ -88,12 +88,8 @@ class Modules:
         for name, source in files.items():
             content.update(b"%b\0%d\0%b" % (os.fsencode(name), len(source), source))
 
-        def fill(directory: Path) -> dict[str, str]:
-            write_files(files, directory)
-            return {}
-
         key = f"local-{content.hexdigest()}"
-        return Module("unknown", DEVEL_VERSION, {}, key, self._fetched(key, fill))
+        return Module("unknown", DEVEL_VERSION, {}, key, self._fetched(key, partial(write_files, files)))
 
     def build(
         self,
@@ -154,7 +150,7 @@ class Modules:
     def _declared(self, module: Module, package: str) -> list[ConfigField]:
         return self._memo.get(("declared", module.key, package), lambda: declared_fields(module, package))
 
-    def _fetched(self, key: str, fill: Callable[[Path], dict[str, str]]) -> Callable[[], Path]:
+    def _fetched(self, key: str, fill: Fill) -> Callable[[], Path]:
         fetch = partial(self._disk.get, key, fill)
         fetch()
         return fetch
