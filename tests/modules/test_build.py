@@ -12,6 +12,8 @@ from tagwarden.pipeline.formats.timoni.modules.steps import apply_steps
 from tests.support.modules import CONFIG_MAP, VERSION, cue, module_files, write_module
 from tests.support.paths import needs_corpus
 
+ONLY_TAGS = "package main\n_name: string @tag(name)\n_namespace: string @tag(namespace)"
+
 
 def holding(**data):
     return [{**CONFIG_MAP, "data": data}]
@@ -124,6 +126,8 @@ def test_bytes_stay_raw_and_whole_floats_become_integers(modules, tiny):
         ({"more": "timoni: instance: open: int"}, {}, r"timoni\.instance\.open: incomplete"),
         ({"more": "timoni: apply: late: [{kind: string}]"}, {}, r"timoni\.apply\.late\.0\.kind: incomplete"),
         ({"files": {"broken.cue": "package main\na: {"}}, {}, r"^broken\.cue:2:"),
+        ({"objects": holding(a=cue("1e400"))}, {}, "number too large"),
+        ({"files": {"timoni.cue": ONLY_TAGS}}, {}, r"timoni\.apiVersion: incomplete"),
         ({}, {"a": float("nan")}, r"values\.a: CUE cannot hold nan"),
     ],
 )

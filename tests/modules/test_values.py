@@ -61,5 +61,14 @@ def test_a_wrong_values_file_is_named_with_the_cause(name, source, message):
         parse_values(source.encode(), name)
 
 
+def test_indented_yaml_on_standard_input_is_not_mistaken_for_cue():
+    assert parse_values(b"values:\n  a: 1\n  b: string\n", "<stdin>").values == {"a": 1, "b": "string"}
+
+
+def test_text_in_another_encoding_is_refused_rather_than_garbled():
+    with pytest.raises(InvalidInput, match="not UTF-8"):
+        parse_values('values: a: "é"'.encode("latin-1"), "v.cue")
+
+
 def test_a_value_is_extracted_from_a_file_that_stands_alone():
     assert extract_value(b"a: b: 2\nc: a.b * 3", "c") == 6

@@ -1,5 +1,6 @@
 """What a module renders for one instance."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -98,4 +99,6 @@ def _as_timoni_reads(value: Any, typed: Any, depth: int = 0) -> Any:
         return [_as_timoni_reads(item, typed and typed[at], depth + 1) for at, item in enumerate(value)]
     if isinstance(typed, bytes):
         return typed.decode(errors="replace")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InvalidInput(Problem("invalid-value", "the module renders a number too large for Kubernetes"))
     return int(value) if isinstance(value, float) and value.is_integer() else value

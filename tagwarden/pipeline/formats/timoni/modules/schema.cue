@@ -1,5 +1,5 @@
 #Timoni: {
-	apiVersion: "v1alpha1"
+	apiVersion: =~"^v1alpha1$" // No constant, so that a module has to state it.
 	instance: {...}
 	apply: [string]: [...]
 	healthChecks?: [string]: #HealthCheck

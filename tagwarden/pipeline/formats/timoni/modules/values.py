@@ -16,6 +16,11 @@ Values = Mapping[str, Any]
 
 # Lexing in Python beats starting cue only for a small file.
 _SMALL = 32 * 1024
+# Trying one reader and then the other would not do: indented YAML can be valid CUE that means something else.
+_YAML_OR_JSON = re.compile(
+    rb'\A(?:\xef\xbb\xbf)?\s*[{]|^(?:\xef\xbb\xbf)?(?:---|# |"?values"?:[ \t]*[#\r\n])', re.MULTILINE
+)
+_REPLACEMENT = "\N{REPLACEMENT CHARACTER}".encode()
 _BUILD_ATTRIBUTE = re.compile(rb"^(?:\xef\xbb\xbf)?@(?:if|ignore)\(.*", re.MULTILINE)
 
 
@@ -76,21 +81,11 @@ class ValuesFile:
 
 
 def parse_values(source: bytes, file: str) -> ValuesFile:
-    """The top-level `values` of a CUE, YAML or JSON file. With no telling suffix, any of them."""
-    if Path(file).suffix == ".cue":
-        return ValuesFile(file, _struct(_cue_values(source, file), file))
-    if Path(file).suffix in (".yaml", ".yml", ".json"):
+    """The top-level `values` of a CUE, YAML or JSON file. With no telling suffix, its layout decides."""
+    suffix = Path(file).suffix.lower()
+    if suffix in (".yaml", ".yml", ".json") or (suffix != ".cue" and _YAML_OR_JSON.search(source)):
         return _yaml_values(source, file)
-    try:
-        return ValuesFile(file, _struct(_cue_values(source, file), file))
-    except InvalidInput as as_cue:
-        try:
-            return _yaml_values(source, file)
-        except InvalidInput as as_yaml:
-            readings = (("CUE", as_cue.problems[0]), ("YAML", as_yaml.problems[0]))
-            raise InvalidInput(
-                *(replace(p, message=f"as {kind}: {p.message}") for kind, p in readings)
-            ) from None
+    return ValuesFile(file, _struct(_cue_values(source, file), file))
 
 
 def _yaml_values(source: bytes, file: str) -> ValuesFile:
@@ -112,6 +107,8 @@ def _cue_values(source: bytes, file: str) -> Any:
     # Unlike `export`, `eval` keeps what is not concrete yet; the module may complete it.
     arguments = ["eval", "cue:", "-", "-e", "{result: values}"]
     evaluated = program.output(arguments, Path("/"), stdin=_unconditional(source), names={"-": file})
+    if _REPLACEMENT in evaluated and _REPLACEMENT not in source and b"fffd" not in source.lower():
+        raise InvalidInput(Problem("encoding", "not UTF-8 text", file=file))
     try:
         return data.parse(evaluated, file, expressions=True).get("result")
     except data.NotPlain:
