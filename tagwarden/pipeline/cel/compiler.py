@@ -6,7 +6,9 @@ from functools import partial
 from operator import itemgetter
 
 from tagwarden.pipeline.cel import operations
+from tagwarden.pipeline.cel.errors import CelError
 from tagwarden.pipeline.cel.library.catalog import FUNCTIONS, TYPES
+from tagwarden.pipeline.cel.library.regex import compile_pattern
 from tagwarden.pipeline.cel.macros import MACROS, Loop
 from tagwarden.pipeline.cel.overloads import dispatch
 from tagwarden.pipeline.cel.syntax import Node
@@ -146,7 +148,17 @@ def _call(node: Node, name: str, arguments: list[Code]) -> Code:
     overloads = [each for each in FUNCTIONS.get(name, ()) if len(each.parameters) == len(arguments)]
     if not overloads:
         raise node.error(f"wrong number of arguments for {shown}()")
+    if shown in ("matches", "find", "findAll"):
+        _check_pattern(node.children[1])
     return dispatch(shown, overloads, arguments)
+
+
+def _check_pattern(node: Node) -> None:
+    if node.kind == "literal" and isinstance(node.value, str):
+        try:
+            compile_pattern(node.value)
+        except CelError as error:
+            raise node.error(str(error)) from None
 
 
 def _unknown(what: str, name: str, known: list[str]) -> str:

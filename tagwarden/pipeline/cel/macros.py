@@ -105,7 +105,6 @@ MACROS: dict[tuple[str, int], tuple[int, Callable[[Loop, Frame], Any]]] = {
     ("exists", 3): (2, _quantify),
     ("exists_one", 2): (1, _exists_one),
     ("exists_one", 3): (2, _exists_one),
-    ("existsOne", 2): (1, _exists_one),
     ("existsOne", 3): (2, _exists_one),
     ("filter", 2): (1, _filter),
     ("map", 2): (1, _to_list),

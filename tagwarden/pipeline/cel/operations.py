@@ -11,7 +11,7 @@ _KEY_TYPES = (str, int, UInt, bool)
 
 
 def truth(value: Any, where: str) -> bool:
-    if type(value) is bool:
+    if isinstance(value, bool):
         return value
     raise no_overload(where, value)
 
@@ -24,7 +24,7 @@ def logic(operands: Sequence[Code], decisive: bool) -> Code:
         failure = None
         for operand in operands:
             try:
-                value = operand(frame)
+                value: object = operand(frame)
                 if value is decisive:
                     return decisive
                 if value is not neutral:

@@ -15,7 +15,6 @@ from tagwarden.pipeline.cel.values import MAX_INT, MAX_UINT, MIN_INT, UInt
 MAX_LENGTH = 100_000
 MAX_NESTING = 128
 
-# The string terminals are replaced because the originals backtrack exponentially on an unclosed quote.
 _EXTENSIONS = r"""
 %override member: member_dot | member_dot_arg | member_index | maybe_dot | maybe_index | primary
 maybe_dot: member "." "?" IDENT
@@ -24,10 +23,15 @@ maybe_index: member "[" "?" expr "]"
 %override map_lit: "{" (item ":" expr ("," item ":" expr)* ","?)? "}"
 item: expr | maybe_item
 maybe_item: "?" expr
-%override STRING_LIT: /[rR]"[^"\n]*"|[rR]'[^'\n]*'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/
-%override MLSTRING_LIT: /[rR](?P<raw>"{3}|'{3})[\s\S]*?(?P=raw)|(?P<long>"{3}|'{3})(?:\\.|[^\\])*?(?P=long)/
-%override BYTES_LIT: /[bB](?:[rR]"[^"\n]*"|[rR]'[^'\n]*'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/
 %override FLOAT_LIT: /-?(?:[0-9]*\.[0-9]+(?:[eE][+-]?[0-9]+)?|[0-9]+[eE][+-]?[0-9]+)/
+"""
+# The grammar's own string patterns backtrack exponentially on an unclosed quote.
+_SHORT = "|".join(rf"[rR]{q}[^{q}\n]*{q}|{q}(?:\\.|[^{q}\\\n])*{q}" for q in "\"'")
+_LONG = "|".join(rf"[rR]{q * 3}[\s\S]*?{q * 3}|{q * 3}(?:\\.|[^\\])*?{q * 3}" for q in "\"'")
+_STRINGS = f"""
+%override STRING_LIT: /{_LONG}|{_SHORT}/
+%override MLSTRING_LIT: /{_LONG}/
+%override BYTES_LIT: /[bB](?:{_LONG}|{_SHORT})/
 """
 _OPERATORS = {
     "relation_lt": "<", "relation_le": "<=", "relation_gt": ">", "relation_ge": ">=",
@@ -83,7 +87,7 @@ def _parser() -> Lark:
     from celpy.celparser import CELParser  # Slow to import, and many runs hold no expression.
 
     return Lark(
-        files("celpy").joinpath("cel.lark").read_text(encoding="utf-8") + _EXTENSIONS,
+        files("celpy").joinpath("cel.lark").read_text(encoding="utf-8") + _EXTENSIONS + _STRINGS,
         parser="lalr",
         start="expr",
         priority="invert",

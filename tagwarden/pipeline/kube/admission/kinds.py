@@ -38,9 +38,7 @@ class Kind:
         try:
             source = as_json(dig(version, "schema", "openAPIV3Schema"), ())
         except Undecodable as error:
-            raise BadSchema(
-                ("openAPIV3Schema", *error.violation.path), "cannot be written as JSON"
-            ) from error
+            raise BadSchema(("openAPIV3Schema", *error.path), error.cause) from error
         self._schema = Schema(source, ("openAPIV3Schema",), root=True)
         self._rules = compile_rules(self._schema)
         self._namespaced = namespaced

@@ -11,13 +11,14 @@ from tagwarden.pipeline.cel.program import Program, compile_expression
 from tagwarden.pipeline.cel.values import Optional
 from tagwarden.pipeline.cel.work import MAX_STEPS, Budget
 from tagwarden.pipeline.kube.admission.pairing import ABSENT, old_parts, unchanged
+from tagwarden.pipeline.kube.admission.rule_types import check_types
 from tagwarden.pipeline.kube.admission.schema import BadSchema, Schema
-from tagwarden.pipeline.kube.admission.selections import check_selections
 from tagwarden.pipeline.kube.admission.typed import Convert, converter
 from tagwarden.pipeline.kube.admission.violations import Key, Path, Reason, Violation, field_of
 
 MAX_STEPS_PER_OBJECT = 10 * MAX_STEPS
 
+_KEYWORD = "x-kubernetes-validations"
 _LONGEST_MESSAGE = 5 * 1024
 _REASONS = (Reason.INVALID, Reason.FORBIDDEN, Reason.REQUIRED, Reason.DUPLICATE)
 _FIELD_STEP = re.compile(r"\.([^.\[\]]+)|\['((?:[^'\\]|\\.)*)'\]")
@@ -44,14 +45,14 @@ class Rules:
     below: dict[Schema, "Rules"]
 
 
-def compile_rules(schema: Schema) -> Rules | None:
-    """Raises BadSchema."""
-    sources = schema.keywords.get("x-kubernetes-validations", ())
-    own = [
-        _rule(each, schema, (*schema.where, "x-kubernetes-validations", at))
-        for at, each in enumerate(sources)
-    ]
-    below = {child: rules for child in schema.nested() if (rules := compile_rules(child))}
+def compile_rules(schema: Schema, *, paired: bool = True) -> Rules | None:
+    """Raises BadSchema. `paired` is false where no old value can ever be found."""
+    where = (*schema.where, _KEYWORD)
+    own = [_rule(each, schema, (*where, at)) for at, each in enumerate(schema.keywords.get(_KEYWORD, ()))]
+    if not paired and any(rule.is_transition for rule in own):
+        raise BadSchema(where, "oldSelf cannot be used inside a list that is not of type map")
+    paired = paired and (schema.items is None or schema.list_type == "map")
+    below = {child: rules for child in schema.nested() if (rules := compile_rules(child, paired=paired))}
     return Rules(own, converter(schema) if own else None, below) if own or below else None
 
 
@@ -85,7 +86,8 @@ def _rule(source: Any, schema: Schema, where: Path) -> Rule:
 def _compile(source: dict[str, Any], name: str, schema: Schema, where: Path) -> Program:
     try:
         program = _program(str(source[name]))
-        check_selections(program.tree, {"self": schema, "oldSelf": schema})
+        scope = {"self": schema, "oldSelf": None if source.get("optionalOldSelf") else schema}
+        check_types(program.tree, scope, bool if name == "rule" else str)
     except CelError as error:
         raise BadSchema((*where, name), str(error)) from error
     return program
