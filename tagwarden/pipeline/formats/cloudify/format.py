@@ -4,10 +4,12 @@ A blueprint has one pin for each plugin that it imports, and one for itself that
 Every permission is held by exactly one of them. A review compares whole blueprints.
 """
 
+import os
+import posixpath
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from packaging.specifiers import SpecifierSet
 
@@ -26,10 +28,12 @@ from tagwarden.pipeline.formats.cloudify.permissions.inference import (
 )
 from tagwarden.pipeline.formats.cloudify.pins import PinnedImport, newer_tags, pinned_imports, repository_of
 from tagwarden.pipeline.formats.cloudify.problems import Report
-from tagwarden.pipeline.formats.cloudify.reading.catalog import Catalog, File, Folder
+from tagwarden.pipeline.formats.cloudify.reading.catalog import PLUGIN_FILE, Catalog, File, Folder
 from tagwarden.pipeline.formats.cloudify.reading.imports import Imports
 from tagwarden.pipeline.formats.cloudify.reading.references import PluginReference
 from tagwarden.pipeline.formats.interface import Format, Site, Standing
+
+_EMPTY_PLUGIN = Folder(Path(os.devnull), edits={PLUGIN_FILE: b""})
 
 
 class CloudifyFormat(Format):
@@ -42,13 +46,14 @@ class CloudifyFormat(Format):
         return [Unit(self.name, (file,)) for file in site.matches(*site.settings.blueprints)]
 
     def scan(self, site: Site, unit: Unit) -> Scan:
-        imports = _imports(site, unit)
-        itself = Pin(
-            unit.name, unit, ungated="local", note="the blueprint itself, which changes only by a commit"
-        )
+        report = Report()
+        imports = _imports(site, unit, report)
+        itself = Pin(unit.name, unit, note="the blueprint itself, which has no version to move")
         pins = [each.pin(unit, site.settings) for each in pinned_imports(unit, imports)]
-        # A script, or an import that is missing today, can appear anywhere in the repository.
-        return Scan((itself, *pins), reads=(".",))
+        # Scripts lie in its folder. An import that is missing today could appear anywhere.
+        folders = ["." if report.incomplete else posixpath.dirname(unit.name), site.settings.catalog]
+        reads = {posixpath.normpath(folder) for folder in folders if folder is not None} | _own_files(imports)
+        return Scan((itself, *pins), tuple(sorted(read for read in reads if not posixpath.isabs(read))))
 
     def inspect(self, standing: Standing) -> Holdings:
         blueprint = self._compile(standing).require()
@@ -136,22 +141,28 @@ class CloudifyFormat(Format):
         def published(wanted: PluginReference) -> tuple[str, Folder] | None:
             if wanted.package not in site.settings.packages:
                 return None
-            is_pin = pinned and wanted.package == pinned.reference.package
-            if is_pin and (
-                wanted.exact == release.tag or (pinned and wanted == pinned.reference and not edits)
-            ):
-                chosen = release
-            else:
-                chosen = self._select(wanted, repository_of(wanted.package, site.settings))
-            return chosen.tag, pull_plugin(self._registries, chosen, self._cache_dir)
+            is_rewritten = (repository_of(wanted.package, site.settings), wanted.exact) == (
+                release.repository,
+                release.tag,
+            )
+            is_the_pin = is_rewritten or (pinned and not edits and wanted == pinned.reference)
+            chosen = release if is_the_pin else self._select(wanted, site)
+            return (
+                (chosen.tag, pull_plugin(self._registries, chosen, self._cache_dir))
+                if chosen.digest
+                else None
+            )
 
         main = _main(site, unit or standing.pin.unit, edits or {})
         return compile_blueprint(main, replace(_catalog(site), published=published))
 
-    def _select(self, wanted: PluginReference, repository: str) -> Release:
-        for tag in wanted.matching(self._registries.tags(repository)):
-            return Release(repository, tag, self._registries.resolve(repository, tag))
-        raise NotFound(f"no tag of {repository} fits this import")
+    def _select(self, wanted: PluginReference, site: Site) -> Release:
+        """Empty if the registry has no such version, which leaves it to the catalog."""
+        repository = repository_of(wanted.package, site.settings)
+        with suppress(NotFound):
+            for tag in wanted.matching(self._registries.tags(repository)):
+                return Release(repository, tag, self._registries.resolve(repository, tag))
+        return Release()
 
 
 def _main(site: Site, unit: Unit, edits: Mapping[str, bytes]) -> File:
@@ -170,18 +181,19 @@ def _catalog(site: Site) -> Catalog:
     return Catalog.load(Folder(root, folder))
 
 
-def _imports(site: Site, unit: Unit) -> Imports:
-    """Without a registry. Plugins are passed over, and their imports are still noted."""
+def _imports(site: Site, unit: Unit, report: Report) -> Imports:
+    """Without a registry: every plugin is taken to be empty."""
+    catalog = replace(_catalog(site), published=lambda _: ("0", _EMPTY_PLUGIN))
+    return Imports(_main(site, unit, {}), catalog, report)
 
-    def passed_over(wanted: PluginReference) -> NoReturn:
-        raise NotFound(wanted.package)
 
-    return Imports(_main(site, unit, {}), replace(_catalog(site), published=passed_over), Report())
+def _own_files(imports: Imports) -> set[str]:
+    return {file.path for file in imports.package_files()}
 
 
 def _files_of(site: Site, unit: Unit) -> set[str]:
     try:
-        return {each.location.file.name for each in _imports(site, unit).files}
+        return _own_files(_imports(site, unit, Report()))
     except InvalidInput:
         return set()
 
@@ -189,5 +201,5 @@ def _files_of(site: Site, unit: Unit) -> set[str]:
 def _pinned(standing: Standing) -> PinnedImport | None:
     """None for the pin of the blueprint itself."""
     unit = standing.pin.unit
-    found = pinned_imports(unit, _imports(standing.site, unit))
+    found = pinned_imports(unit, _imports(standing.site, unit, Report()))
     return next((each for each in found if each.name == standing.pin.name), None)

@@ -38,7 +38,7 @@ class PinnedImport:
 
     def pin(self, unit: Unit, settings: SourceSettings) -> Pin:
         package, exact = self.reference.package, self.reference.exact
-        version = exact or str(self.reference.specifiers)
+        version = exact or ",".join(sorted(map(str, self.reference.specifiers), reverse=True)) or "*"
         if package not in settings.packages:
             note = (
                 f"it comes from the catalog; map {package} under the source's `packages` to follow a registry"
@@ -68,12 +68,7 @@ def repository_of(package: str, settings: SourceSettings) -> str:
 
 
 def pinned_imports(unit: Unit, imports: Imports) -> list[PinnedImport]:
-    package = imports.files[0].location.file.folder
-    own = {
-        each.location.file.name: each.location.file
-        for each in imports.files
-        if each.location.file.folder is package
-    }
+    own = {file.name: file for file in imports.package_files()}
     places: dict[PluginReference, list[Place]] = defaultdict(list)
     for reference, at, indirect in imports.plugin_imports:
         if not indirect:

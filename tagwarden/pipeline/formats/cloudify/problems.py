@@ -30,6 +30,7 @@ class Fault(Enum):
     IMPORT_REPEATED = "import-repeated", 2
     IMPORT_NOT_FOUND = "import-not-found", 13
     IMPORT_TOO_NEW = "import-too-new", 28
+    IMPORT_PROPERTY_KIND = "bad-import-property", 220
     IMPORT_PROPERTY = "bad-import-property", 221
     NAMESPACE_MALFORMED = "bad-namespace", 212
     NAMESPACE_MISSING = "namespace-missing", 213

@@ -72,7 +72,7 @@ def define_types(entities: dict[str, Entity], what: str, renderer: Renderer) -> 
 
 
 def _parents(entity: Entity) -> list[str]:
-    return [entity.fields["derived_from"]] if entity.fields.get("derived_from") else []
+    return [entity.fields["derived_from"]] if "derived_from" in entity.fields else []
 
 
 def _properties(entity: Entity) -> dict[str, Fields]:
@@ -91,7 +91,7 @@ def _parent(
     entity: Entity, entities: dict[str, Entity], types: dict[str, Type], what: str, report: Report
 ) -> Type:
     name = entity.fields.get("derived_from")
-    if not name:
+    if name is None:
         return ROOT
     if name not in entities:
         report.unknown(entity.at / "derived_from", Fault.UNKNOWN_TYPE, what, name, entities)

@@ -1,6 +1,7 @@
 """Scaling policies, and the groups that they make scale together."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tagwarden.pipeline.formats.cloudify.checking.ordering import dependencies_first
 from tagwarden.pipeline.formats.cloudify.model import Fields, Node
@@ -39,8 +40,10 @@ def define_scaling_groups(
     if not members or report.count > before:
         return {}
     containers = {name: node.container for name, node in nodes.items() if node.container}
-    _check_containment(group_of, containers, entities, nodes, report)
-    redundant = {_scaled_by_its_container(name, group_of, containers) for name in group_of if name in nodes}
+    outermost_group = _outermost(group_of)
+    scaled = [name for name in group_of if name in nodes]
+    _check_containment(scaled, outermost_group, containers, entities, report)
+    redundant = {_scaled_by_its_container(name, group_of, outermost_group, containers) for name in scaled}
     return {
         name: {"members": [each for each in members[name] if each not in redundant], "properties": properties}
         for name, properties in counts.items()
@@ -63,18 +66,17 @@ def _direct_groups(
 
 
 def _check_containment(
-    group_of: dict[str, str],
+    scaled: list[str],
+    outermost_group: dict[str, str],
     containers: dict[str, str],
     entities: dict[str, Entity],
-    nodes: dict[str, Node],
     report: Report,
 ) -> None:
     """Nodes can scale together if they share their outermost container, or if those are in the group."""
-    outermost_group, outermost_node = _outermost(group_of), _outermost(containers)
+    outermost_node = _outermost(containers)
     roots: dict[str, dict[str, str]] = {}
-    for name in group_of:
-        if name in nodes:
-            roots.setdefault(outermost_group[name], {}).setdefault(outermost_node.get(name, name), name)
+    for name in scaled:
+        roots.setdefault(outermost_group[name], {}).setdefault(outermost_node.get(name, name), name)
     for group, member_by_root in roots.items():
         for root, member in member_by_root.items():
             if len(member_by_root) > 1 and outermost_group.get(root) != group:
@@ -95,12 +97,12 @@ def _outwards(name: str, parents: dict[str, str]) -> Iterator[str]:
         yield name
 
 
-def _scaled_by_its_container(name: str, group_of: dict[str, str], containers: dict[str, str]) -> str | None:
+def _scaled_by_its_container(
+    name: str, group_of: dict[str, str], outermost_group: dict[str, str], containers: dict[str, str]
+) -> str | None:
     """The member, this node or a group around it, that stands beside one of the node's containers."""
-    lineage = [name, *_outwards(name, group_of)]
-    member_of = dict(zip(lineage[1:], lineage, strict=False))
     for container in _outwards(name, containers):
-        for group in _outwards(container, group_of):
-            if group in member_of:
-                return member_of[group]
+        if outermost_group.get(container) == outermost_group[name]:
+            member_of = {group: member for member, group in pairwise([name, *_outwards(name, group_of)])}
+            return next(member_of[group] for group in _outwards(container, group_of) if group in member_of)
     return None

@@ -101,6 +101,6 @@ class Renderer:
 
     def _type_of(self, definition: Fields, at: Place) -> str | None:
         type_name: str | None = definition.get("type")
-        if type_name and type_name not in self.type_names:
+        if type_name is not None and type_name not in self.type_names:
             self.report.unknown(at / "type", Fault.UNKNOWN_TYPE, "type", type_name, self.type_names)
         return type_name

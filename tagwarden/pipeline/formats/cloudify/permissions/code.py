@@ -1,52 +1,53 @@
 """Which code runs, and whether on a host or on the manager, which holds every deployment's secrets."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from tagwarden.pipeline.domain.permissions import Permission, Risk
+from tagwarden.pipeline.domain.permissions import Kind, Permission, Risk
 from tagwarden.pipeline.formats.cloudify.calls import calls_in
-from tagwarden.pipeline.formats.cloudify.model import Run, runs
+from tagwarden.pipeline.formats.cloudify.model import Fields, Node, Operation, Run, Workflow, runs
 from tagwarden.pipeline.formats.cloudify.permissions.evidence import (
     Audit,
     Evidence,
     fingerprint,
     without_credentials,
 )
+from tagwarden.pipeline.formats.cloudify.problems import Place
 from tagwarden.pipeline.formats.cloudify.reading.grammar import is_inline_script
 from tagwarden.pipeline.formats.cloudify.sites import scope_of
 
 # The inputs through which the script, fabric and ansible plugins are given code to run.
 _FILE_INPUTS = ("script_path", "playbook_path", "site_yaml_path", "tasks_file", "task_mapping")
-_TEXT_INPUTS = ("script_source", "commands")
+_CODE_INPUTS = (*_FILE_INPUTS, "script_source", "commands")
+
+
+class _Actor(NamedTuple):
+    holder: str
+    subject: str
+    on_host: bool
 
 
 def operations(audit: Audit) -> Iterator[Evidence]:
     """Each operation holds its own permission: one that moves is seen even if its task already ran there."""
-    blueprint = audit.blueprint
-    for run in runs(blueprint.nodes):
-        operation, at = run.operation, blueprint.origin.places["plugins"][run.operation.plugin]
-        scope = scope_of(run.node, run.source, run.target)
+    for run in runs(audit.blueprint.nodes):
+        operation, scope = run.operation, scope_of(run.node, run.source, run.target)
         inputs = {
             name: audit.by_default(operation.inputs[name], scope, run.node.at)
-            for name in (*_FILE_INPUTS, *_TEXT_INPUTS)
+            for name in _CODE_INPUTS
             if name in operation.inputs
         }
-        plugin = audit.plugin_behind(at, operation.at, nodes=[run.node])
-        actor = f"The {run.name.rpartition('.')[2]} operation of {run.node.name}"
-        for permission in _runs(
-            audit, operation.plugin, operation.operation, inputs, run.on_host, _holder(run), actor
-        ):
-            yield Evidence(permission, plugin)
+        subject = f"The {run.name.rpartition('.')[2]} operation of {run.node.name}"
+        actor = _Actor(_holder(run), subject, run.on_host)
+        yield from _executes(audit, actor, operation, inputs, operation.at, [run.node])
 
 
 def workflows(audit: Audit) -> Iterator[Evidence]:
-    places = audit.blueprint.origin.places
     for name, workflow in audit.blueprint.workflows.items():
         inputs = {key: each.get("default") for key, each in workflow.parameters.items()}
-        plugin = audit.plugin_behind(places["plugins"][workflow.plugin], places["workflows"][name])
-        holder, actor = f"workflow {name}", f"The workflow {name}"
-        for permission in _runs(audit, workflow.plugin, workflow.operation, inputs, False, holder, actor):
-            yield Evidence(permission, plugin)
+        actor = _Actor(f"workflow {name}", f"The workflow {name}", on_host=False)
+        yield from _executes(
+            audit, actor, workflow, inputs, audit.blueprint.origin.places["workflows"][name], []
+        )
 
 
 def _holder(run: Run) -> str:
@@ -57,25 +58,28 @@ def _holder(run: Run) -> str:
     return f"{run.node.name} {name}"
 
 
-def _runs(
-    audit: Audit, plugin: str, task: str, inputs: dict[str, Any], on_host: bool, holder: str, actor: str
-) -> Iterator[Permission]:
-    place = "on a host" if on_host else "on the manager"
-    risk: Risk = "high" if on_host else "critical"
-    scripts = [_script(name, inputs[name]) for name in (*_FILE_INPUTS, *_TEXT_INPUTS) if inputs.get(name)]
-    # Cloudify's own agent installer and workflows are part of every deployment.
-    is_routine = plugin in audit.blueprint.origin.base_plugins and not task.startswith("script_runner.")
-    yield Permission(
-        "executor",
-        f"{plugin}.{task} {place}",
-        "low" if is_routine else risk,
-        where=holder,
-        holder=holder,
-        sentence=f"{actor} runs {plugin}.{task} {place}.",
-    )
-    for script in scripts:
-        sentence = f"{actor} runs the script {script} {place}."
-        yield Permission("script", f"{script} {place}", risk, holder, holder, sentence)
+def _executes(
+    audit: Audit, actor: _Actor, code: Operation | Workflow, inputs: Fields, at: Place, nodes: list[Node]
+) -> Iterator[Evidence]:
+    origin = audit.blueprint.origin
+    plugin_at = origin.places["plugins"][code.plugin]
+    behind = audit.plugin_behind(plugin_at, at, nodes=nodes)
+    place = "on a host" if actor.on_host else "on the manager"
+    risk: Risk = "high" if actor.on_host else "critical"
+
+    def evidence(kind: Kind, what: str, noun: str, risk: Risk) -> Evidence:
+        sentence = f"{actor.subject} runs {noun}{what} {place}."
+        return Evidence(
+            Permission(kind, f"{what} {place}", risk, actor.holder, actor.holder, sentence), behind
+        )
+
+    # What the base types do with their own plugins, such as installing an agent, is in every deployment.
+    is_routine = code.plugin in origin.base_plugins and at.document is plugin_at.document
+    is_routine = is_routine and not audit.plugin_behind(at)
+    yield evidence("executor", f"{code.plugin}.{code.operation}", "", "low" if is_routine else risk)
+    for name in _CODE_INPUTS:
+        if inputs.get(name):
+            yield evidence("script", _script(name, inputs[name]), "the script ", risk)
 
 
 def _script(name: str, value: Any) -> str:

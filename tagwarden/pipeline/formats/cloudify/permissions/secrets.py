@@ -11,6 +11,7 @@ from tagwarden.pipeline.formats.cloudify.model import Node
 from tagwarden.pipeline.formats.cloudify.permissions.evidence import ANY, Audit, Evidence, names_in
 from tagwarden.pipeline.formats.cloudify.sites import CallFinder, Site, checked_sites, unchecked_sites
 
+_COMPUTED = {"get_label": "computed"}
 _READER = "cloudify.nodes.secrets.Reader"
 # Node types that write secrets, each with the property that names them.
 _WRITERS = {
@@ -84,18 +85,24 @@ class _Walk:
         while pending:
             site = pending.pop()
             for call, _ in self._finder.at(site):
-                own = site.scope["SELF"].name if call.subject == "SELF" and "SELF" in site.scope else None
                 if call.function == "get_secret":
                     yield _name(call), site
-                elif (key := (call.function, repr(call.argument), own)) not in self._followed:
-                    self._followed.add(key)
-                    for node in self._nodes(call, own):
-                        if _READER in node.type_hierarchy and call.function != "get_property":
-                            yield from (
-                                (name, Site(None, node.at, {"SELF": node})) for name in _keys_read(node)
-                            )
-                        pending += [Site(value, node.at, {"SELF": node}) for value in _read_by(call, node)]
-                    pending += self._inputs(call)
+                else:
+                    pending += self._behind(call, site)
+
+    def _behind(self, call: Call, site: Site) -> list[Site]:
+        if as_call(call.subject):  # It could name anything, so it is followed once, to everything.
+            call = Call(call.function, [_COMPUTED, _COMPUTED])
+        own = site.scope["SELF"].name if call.subject == "SELF" and "SELF" in site.scope else None
+        if (key := (call.function, repr(call.argument), own)) in self._followed:
+            return []
+        self._followed.add(key)
+        found = [
+            Site(value, node.at, {"SELF": node})
+            for node in self._nodes(call, own)
+            for value in _read_by(call, node)
+        ]
+        return found + self._inputs(call)
 
     def _nodes(self, call: Call, own: str | None) -> list[Node]:
         nodes = self._blueprint.nodes
@@ -117,7 +124,10 @@ class _Walk:
 def _read_by(call: Call, node: Node) -> list[Any]:
     """An attribute that was never set falls back to the property of the same name."""
     paths = call.argument[1:] if call.function == "get_attributes_dict" else [call.argument[1:]]
-    return [_reached(node.properties, path if isinstance(path, list) else [path]) for path in paths]
+    values = [_reached(node.properties, path if isinstance(path, list) else [path]) for path in paths]
+    if _READER in node.type_hierarchy and call.function != "get_property":
+        values += [{"get_secret": name} for name in _keys_read(node)]
+    return values
 
 
 def _reached(value: Any, path: list[Any]) -> Any:

@@ -52,6 +52,10 @@ class Imports:
             for item in importer.unit.imports:
                 self._follow(item, importer)
 
+    def package_files(self) -> list[File]:
+        files = [each.location.file for each in self.files]
+        return [file for file in files if file.folder is files[0].folder]
+
     def _main_version(self, top: Place) -> int:
         version = top.document.value.get(VERSION_KEY)
         if version is None:

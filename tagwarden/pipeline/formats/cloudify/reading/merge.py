@@ -95,11 +95,15 @@ def _configured(plugin: Entity, item: Import, report: Report) -> Entity:
         return plugin
     for name, value in item.properties.items():
         at = item.at / item.text / str(name)
+        type_name = declared.get(name, {}).get("type")
         if name not in declared:
             report.unknown(at, Fault.IMPORT_PROPERTY, "plugin property", name, declared)
-        elif as_call(value) or isinstance(value, _PLUGIN_PROPERTY_TYPES.get(declared[name].get("type"), ())):
+        elif type_name not in _PLUGIN_PROPERTY_TYPES:
+            message = f"an import can set only properties of the types {', '.join(_PLUGIN_PROPERTY_TYPES)}"
+            report.error(at, Fault.IMPORT_PROPERTY_KIND, message)
+        elif as_call(value) or isinstance(value, _PLUGIN_PROPERTY_TYPES[type_name]):
             declared[name] = declared[name] | {"value": value}
         else:
-            message = f"expected {declared[name].get('type')}, found {kind_of(value)}"
-            report.error(at, Fault.IMPORT_PROPERTY, message)
+            fault = Fault.IMPORT_PROPERTY_KIND if isinstance(value, dict) else Fault.IMPORT_PROPERTY
+            report.error(at, fault, f"expected {type_name}, found {kind_of(value)}")
     return plugin._replace(fields=plugin.fields | {"properties": declared})

@@ -95,7 +95,7 @@ def record(*required: str, **fields: Shape) -> Shape:
     def read(value: Any, at: Place, reading: Reading) -> Any:
         if not isinstance(value, dict):
             return MAP(value, at, reading)
-        clean = {}
+        clean: dict[str, Any] = {}
         for key, each in value.items():
             if key not in fields:
                 message = f"unknown field {shown(key)}{suggestion(key, fields)}"

@@ -33,6 +33,7 @@ MAX_FILE_BYTES = 4 << 20
 VERSION_KEY = "tosca_definitions_version"
 VERSIONS = [f"cloudify_dsl_1_{minor}" for minor in range(6)]
 
+_START = yaml.Mark("", 0, 0, 0, None, 0)
 _CACHED_BYTES = 8 << 20
 _SECTIONS = [*ENTITIES, *SETTINGS, "imports", VERSION_KEY]
 
@@ -73,7 +74,7 @@ def read_document(name: str, data: bytes) -> Document:
         code = Fault.SYNTAX.value[1] if found.reason == "syntax" else None
         raise InvalidInput(Finding(**found.to_json(), code=code)) from error
     if not documents:
-        return Document(name, {}, yaml.compose("{}", yaml.CSafeLoader))
+        return Document(name, {}, yaml.MappingNode("tag:yaml.org,2002:map", [], _START, _START))
     if len(documents) > 1:
         raise InvalidInput(Place(documents[1]).finding(Fault.SYNTAX, "a file holds one YAML document"))
     if not isinstance(documents[0].value, dict):
