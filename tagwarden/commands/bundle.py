@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="bundle", help="Build, check and update Timoni bundles.", no_args_is_help=True)
 
-_STDIN = "stdin.cue"
+_STDIN = "<stdin>.cue"
 
 
 class Level(StrEnum):
@@ -29,12 +29,18 @@ class Level(StrEnum):
 
 FilesOption = Annotated[
     list[str],
-    typer.Option("--file", "-f", help="A CUE, YAML or JSON file of the bundle; - reads CUE. Repeatable."),
+    typer.Option(
+        "--file",
+        "-f",
+        metavar="FILE",
+        help="A CUE, YAML or JSON file of the bundle; - reads CUE. Repeatable.",
+    ),
 ]
-Workdir = Annotated[str, typer.Option(help="The folder from which imports resolve.")]
+Workdir = Annotated[str, typer.Option(metavar="DIR", help="The folder from which imports resolve.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")]
 RuntimeFiles = Annotated[
-    list[str] | None, typer.Option("--runtime", "-r", help="A file of the runtime. Repeatable.")
+    list[str] | None,
+    typer.Option("--runtime", "-r", metavar="FILE", help="A file of the runtime. Repeatable."),
 ]
 FromEnv = Annotated[
     bool, typer.Option("--runtime-from-env", help="Take runtime values from the environment too.")
@@ -61,7 +67,8 @@ def update(
     from tagwarden.pipeline.adapters.registry.client import Registries
     from tagwarden.pipeline.formats.timoni.bundles.updater import Plan, apply_changes, plan_updates
 
-    plan, written, moved_along = Plan(), {}, []
+    plan, written = Plan(), {}
+    moved_along: list[str] = []
     try:
         with progress("Asking the registries"):
             files = _load(file, workdir)
@@ -254,9 +261,7 @@ def _describe_change(change: dict[str, Any]) -> str:
 
 def _results(before: "Files", after: "Files") -> dict[str, bytes]:
     """What came from standard input goes to standard output even if it is unchanged."""
-    piped = {
-        file.name: file.data for file in after.entries if file.name == _STDIN and not Path(_STDIN).exists()
-    }
+    piped = {file.name: file.data for file in after.entries if file.name == _STDIN}
     return after.changed_since(before) | piped
 
 
@@ -272,7 +277,7 @@ def _finish(
     from tagwarden.pipeline.formats.timoni.bundles.groups import SKIP_REASONS
     from tagwarden.pipeline.formats.timoni.bundles.saving import save_files
 
-    piped = None if Path(_STDIN).exists() else written.pop(_STDIN, None)
+    piped = written.pop(_STDIN, None)
     if not dry_run:
         save_files({Path(name): data for name, data in written.items()})
     if output is Output.JSON:

@@ -100,3 +100,19 @@ def test_a_missing_file_could_not_run_and_a_wrong_one_is_a_finding(fleet, verb):
     assert (missing.code, wrong.code, other.code) == (2, 1, 1)
     assert "b.cue:8:12: bundle.instances.app.namespace" in wrong.err
     assert "no bundle is defined" in other.err
+
+
+def test_conditions_on_runtime_values_hide_no_instance_from_update(fleet):
+    fleet.push("1.1.0")
+    conditional = f'if _stage == "live" {{{instance("extra", "url: URL")}}}\n'
+    header = "_stage: string @timoni(runtime:string:STAGE)"
+    fleet.write({"b.cue": bundle(conditional + instance("app", PINNED), header)})
+    before = fleet.read("b.cue")
+
+    assert (
+        tagwarden("bundle", "pin", "-f", "b.cue", "-o", "json").json["errors"][0]["reason"] == "not-concrete"
+    )
+    result = tagwarden("bundle", "update", "-f", "b.cue", "-o", "json").json
+
+    assert result["skipped"] == [{"instance": "extra", "reason": "runtime"}]
+    assert fleet.read("b.cue") == before.replace("1.0.0", "1.1.0")

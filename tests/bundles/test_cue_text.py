@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tagwarden.pipeline.cue import program
-from tagwarden.pipeline.cue.edits import Edit, add_beside, offset_before, quote, splice
+from tagwarden.pipeline.cue.edits import Edit, add_beside, quote, splice
 from tagwarden.pipeline.cue.lexer import tokenize
 from tagwarden.pipeline.cue.outline import Header, read_fields, read_header
 from tagwarden.pipeline.domain.errors import InvalidInput
@@ -60,16 +60,17 @@ def test_cue_sees_an_edit_as_that_one_change(source, text):
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4), st.text("xé", max_size=4)), max_size=6))
-def test_each_byte_that_was_kept_can_be_traced_to_its_place(steps):
+def test_splicing_keeps_every_byte_outside_the_edits_in_order(steps):
     source, edits, position = bytes(range(64)), [], 0
     for gap, length, text in steps:
         edits.append(Edit(position + gap, position + gap + length, text))
         position += gap + length
 
-    kept = [(offset, byte) for offset, byte in enumerate(splice(source, edits)) if byte < 64]
+    spliced = splice(source, edits)
 
-    assert [offset_before(edits, offset) for offset, _ in kept] == [byte for _, byte in kept]
-    assert len(kept) == 64 - sum(length for _, length, _ in steps)
+    untouched = [byte for byte in source if not any(edit.start <= byte < edit.end for edit in edits)]
+    assert [byte for byte in spliced if byte < 64] == untouched
+    assert len(spliced) == len(untouched) + sum(len(edit.text.encode()) for edit in edits)
 
 
 @given(st.dictionaries(st.text('ab-é"\\', min_size=1), st.text()))

@@ -128,6 +128,14 @@ def test_a_bundle_of_several_files_imports_from_the_work_directory(fleet):
     assert "tier: gold" in fleet.review("app", old, new).diff
 
 
+def test_yaml_means_what_it_means_to_cue_and_is_never_rewritten(fleet):
+    fleet.settings["bundles"] = [["bundle.cue", "app.yaml"]]
+    data = "bundle:\r  instances:\r    app: {module: {version: 1.0.0}, values: {mode: on}}\r"
+    fleet.write({"bundle.cue": bundle(instance("app", "url: URL", "mode: string")), "app.yaml": data})
+
+    assert "YAML or JSON" in fleet.pins()["app"].note
+
+
 def test_a_local_module_counts_from_the_file_that_names_it(fleet):
     fleet.settings["bundles"] = [["a/bundle.cue", "b/more.cue"]]
     more = 'bundle: instances: two: {module: url: "file://app", namespace: "shop"}'
@@ -136,15 +144,15 @@ def test_a_local_module_counts_from_the_file_that_names_it(fleet):
     assert {"a/app", "b/app"} <= set(fleet.scans()[0].reads)
 
 
-@pytest.mark.parametrize("link", ["bundles/shop.cue", "pins", "bundles/data.yaml"])
+@pytest.mark.parametrize("link", ["bundles/shop.cue", "pins", "pins/data.yaml"])
 def test_no_link_leads_out_of_the_repository(fleet, tmp_path, link):
-    header = '@extern(embed)\npackage shop\nimport "corp.example/fleet/pins"\n_data: _ @embed(file=data.yaml)'
+    header = 'import "corp.example/fleet/pins"'
     fleet.write(
         {
             "cue.mod/module.cue": MODULE_FILE,
-            "pins/pins.cue": 'package pins\napp: "1.0.0"',
-            "bundles/data.yaml": "a: 1",
-            "bundles/shop.cue": bundle(instance("app", "url: URL, version: pins.app", "_data"), header),
+            "pins/pins.cue": '@extern(embed)\npackage pins\napp: "1.0.0"\ndata: _ @embed(file=data.yaml)',
+            "pins/data.yaml": "a: 1",
+            "bundles/shop.cue": bundle(instance("app", "url: URL, version: pins.app", "pins.data"), header),
         }
     )
     assert fleet.pins()["app"].version == "1.0.0"

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tagwarden.pipeline.cue.outline import Field
@@ -22,21 +22,11 @@ def splice(source: bytes, edits: Iterable[Edit]) -> bytes:
     """Spans count in `source`. Insertions keep their order; an edit inside another one is dropped."""
     pieces = []
     position = 0
-    for edit in _effective(edits):
-        pieces += [source[position : edit.start], edit.text.encode()]
-        position = edit.end
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
+        if edit.start >= position:
+            pieces += [source[position : edit.start], edit.text.encode()]
+            position = edit.end
     return b"".join([*pieces, source[position:]])
-
-
-def offset_before(edits: Iterable[Edit], offset: int) -> int:
-    """Where a byte of the spliced text, one that no edit wrote, stood in the source."""
-    growth = 0
-    for edit in _effective(edits):
-        size = len(edit.text.encode())
-        if edit.start + growth + size > offset:
-            break
-        growth += size - (edit.end - edit.start)
-    return offset - growth
 
 
 def add_beside(source: bytes, field: Field, declarations: Sequence[str]) -> Edit:
@@ -58,11 +48,3 @@ def line_ending(source: bytes) -> str:
 def quote(text: str) -> str:
     """A CUE string that says `text` and can say nothing else."""
     return json.dumps(text)
-
-
-def _effective(edits: Iterable[Edit]) -> Iterator[Edit]:
-    position = 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end > edit.start, -edit.end)):
-        if edit.start >= position:
-            yield edit
-            position = edit.end

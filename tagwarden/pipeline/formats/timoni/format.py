@@ -77,12 +77,13 @@ class TimoniFormat(Format):
         return self._review(standing, pairs)
 
     def compare(self, before: Standing, after: Standing) -> Review:
+        failure: tuple[Problem, ...] = ()
         try:
-            earlier, failure = {each.environment.name: each for each in self.renderings(before)}, ()
+            earlier = {each.environment.name: each for each in self.renderings(before)}
         except InvalidInput as error:
             earlier, failure = {}, error.problems
         pairs = [
-            (earlier.pop(new.environment.name, None) or Rendering(new.environment, problems=failure), new)
+            (earlier.pop(new.environment.name, Rendering(new.environment, problems=failure)), new)
             for new in self.renderings(after)
         ]
         return self._review(after, [*pairs, *((old, Rendering(old.environment)) for old in earlier.values())])

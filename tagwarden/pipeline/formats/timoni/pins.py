@@ -2,10 +2,10 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
-from tagwarden.pipeline.cue.edits import Edit, offset_before, quote
+from tagwarden.pipeline.cue.edits import Edit, quote
 from tagwarden.pipeline.documents.reader import read_bytes
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
@@ -16,8 +16,8 @@ from tagwarden.pipeline.formats.interface import Site
 from tagwarden.pipeline.formats.timoni.bundles import sops
 from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance, NotABundle
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
-from tagwarden.pipeline.formats.timoni.bundles.groups import SKIP_REASONS, Group, Span, group_references
-from tagwarden.pipeline.formats.timoni.bundles.origins import local_folders, mentions_a_bundle
+from tagwarden.pipeline.formats.timoni.bundles.groups import SKIP_REASONS, Group, group_references
+from tagwarden.pipeline.formats.timoni.bundles.origins import Undecided, local_folders, mentions_a_bundle
 from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
 from tagwarden.pipeline.formats.timoni.sites import Sites
 
@@ -89,10 +89,13 @@ def _reads(files: Files) -> set[str]:
 
 
 def _scan_in(sites: Sites, environment: Environment, unit: Unit, files: Files) -> Scan:
-    edits = environment.edits(files)
+    try:
+        groups = group_references(sites.references(files, environment), environment.source.level)
+    except Undecided:
+        sites.instances(files, environment)  # This fails too, and can name the place.
+        raise
+    injected, instances = sites.instances(files, environment)
     with environment.mask.errors():
-        groups = group_references(sites.references(files.edited(edits)), environment.source.level)
-        injected, instances = sites.instances(files, environment)
         folders = local_folders(
             injected, {name: each.url for name, each in instances.items() if each.is_local}
         )
@@ -101,7 +104,7 @@ def _scan_in(sites: Sites, environment: Environment, unit: Unit, files: Files) -
     for group in sorted(groups, key=lambda group: order[group.instances[0]]):
         parts = [replace(group, members=(each,)) for each in group.members] if group.problem else [group]
         for part in parts:
-            pin, problem = _pin(part, [instances[name] for name in part.instances], unit, environment, edits)
+            pin, problem = _pin(part, [instances[name] for name in part.instances], unit, environment)
             pins.append(pin)
             problems += [environment.mask.problem(each) for each in (group.problem, problem) if each]
     inside = (folder for folder in folders.values() if not folder.startswith(("/", "..")))
@@ -109,17 +112,8 @@ def _scan_in(sites: Sites, environment: Environment, unit: Unit, files: Files) -
 
 
 def _pin(
-    group: Group,
-    instances: list[Instance],
-    unit: Unit,
-    environment: Environment,
-    edits: Mapping[str, list[Edit]],
+    group: Group, instances: list[Instance], unit: Unit, environment: Environment
 ) -> tuple[Pin, Problem | None]:
-    def as_written(span: Span) -> list[str | int]:
-        file, start, end = span
-        moved = offset_before(edits.get(file, ()), start)
-        return [file, moved, moved + end - start]
-
     mask, first = environment.mask.text, instances[0]
     pin = Pin(
         name=f"{unit.name}#{mask(first.name)}",
@@ -146,8 +140,8 @@ def _pin(
     pin = replace(pin, repository=repository, version=first.version, digest=digest, note=mask(pin.note))
     if group.rewritable and group.skip in _STAYS_BY_CHOICE:
         spans = {
-            "version": group.version_span and as_written(group.version_span),
-            "digests": list(map(as_written, group.digest_spans)),
+            "version": group.version_span and list(group.version_span),
+            "digests": list(map(list, group.digest_spans)),
         }
         policy = Policy("none") if group.skip else group.policy
         pin = replace(pin, ungated=None, policy=policy, detail=pin.detail | spans)

@@ -122,12 +122,7 @@ def render(
             for each in instances
             if each.encrypted
         ),
-        *(
-            f"The module of {each.instance.name} is {note}."
-            for each in built
-            if each.build
-            for note in each.build.notes
-        ),
+        *(f"{each.instance.name}: {note}" for each in built if each.build for note in each.build.notes),
     ]
     return Rendering(
         environment,

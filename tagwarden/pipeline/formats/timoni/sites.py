@@ -59,8 +59,10 @@ class Sites:
     def environments(self, site: Site, files: Files) -> list[Environment]:
         return environments(files, self._runtime(site), site.settings, site.clusters)
 
-    def references(self, files: Files) -> list[ModuleReference]:
-        return self._memo.get(("references", files.digest), lambda: find_references(files))
+    def references(self, files: Files, environment: Environment) -> list[ModuleReference]:
+        edits = environment.edits(files)
+        with environment.mask.errors():
+            return self._memo.get(("references", files.digest, edits), lambda: find_references(files, edits))
 
     def instances(self, files: Files, environment: Environment) -> tuple[Files, dict[str, Instance]]:
         """The files with the environment's values in them, and the instances that they then define."""

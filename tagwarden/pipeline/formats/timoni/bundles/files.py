@@ -10,6 +10,7 @@ from tagwarden.pipeline.cue import program
 from tagwarden.pipeline.cue.edits import Edit, splice
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.formats.timoni.modules.module import MODULE_FILE
 
 Edits = Mapping[str, Iterable[Edit]]
 
@@ -66,6 +67,9 @@ class Files:
     def rewritten(self, contents: Mapping[str, bytes]) -> "Files":
         return Files(tuple(replace(file, data=contents.get(file.name, file.data)) for file in self.files))
 
+    def alone(self, entry: File) -> "Files":
+        return Files(tuple(file for file in self.files if file is entry or file.staged == MODULE_FILE))
+
     def changed_since(self, before: "Files") -> dict[str, bytes]:
         pairs = zip(before.files, self.files, strict=True)
         return {new.name: new.data for old, new in pairs if old.data != new.data}
@@ -89,6 +93,8 @@ class Files:
     def _placed(self, problem: Problem) -> Problem:
         if problem.file is None:
             return replace(problem, file=self.entries[0].name)
+        for file in self.entries:
+            problem = replace(problem, message=problem.message.replace(f'"{file.staged}"', f'"{file.name}"'))
         if any(file.encrypted and file.name == problem.file for file in self.files):
             message = f"{problem.message} (a placeholder stands in for each value that SOPS encrypted)"
             return replace(problem, message=message, line=None, column=None)

@@ -15,7 +15,7 @@ Span = tuple[str, int, int]
 _STAY = Policy("none")
 
 SKIP_REASONS = {
-    "runtime": "its module is set by a runtime value",
+    "runtime": "its module depends on a runtime value",
     "not-concrete": "its module's url, version or digest has no concrete value",
     "not-oci": "its module is a local folder",
     "not-literal": "its version or digest is computed, so there is no string to rewrite",

@@ -14,11 +14,11 @@ from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.formats.timoni.bundles import sops
 from tagwarden.pipeline.formats.timoni.bundles.files import File, Files
+from tagwarden.pipeline.formats.timoni.modules.module import MODULE_FILE
 
 MAX_FILES = 5000
 
 _DATA_SUFFIXES = (".yaml", ".yml", ".json")
-_MODULE_FILE = "cue.mod/module.cue"
 _VENDOR_FOLDERS = ("cue.mod/gen", "cue.mod/pkg", "cue.mod/usr")
 _EMBEDDED = re.compile(r'\b(?:file|glob)\s*=\s*(?:"(?P<quoted>[^"]*)"|(?P<bare>[^,\s]+))')
 
@@ -85,8 +85,8 @@ class _Loader:
 
     def _add_module_file(self) -> str:
         """Returns the module's path. There is always a module file, or cue would look for one further up."""
-        path = self._root / _MODULE_FILE
-        file = self._read(path, _MODULE_FILE, None if path.is_file() else b'module: "bundle.invalid"\n')
+        path = self._root / MODULE_FILE
+        file = self._read(path, MODULE_FILE, None if path.is_file() else b'module: "bundle.invalid"\n')
         self._keep(replace(file, data=fit_language(file.data)[0]), path)
         fields = read_fields(file.data, file.name)
         named = (field.text.value for field in fields if field.path == ("module",) and field.text)
@@ -190,6 +190,5 @@ def _as_data(file: File) -> File:
         clear = {} if file.is_cue else sops.without_cipher_text(document.value)
         return replace(file, data=json.dumps(clear, default=str).encode(), encrypted=True)
     start, end = document.node.start_mark, document.node.end_mark
-    return replace(
-        file, data=("\n" * start.line + " " * start.column + text[start.index : end.index]).encode()
-    )
+    content = re.sub("\r\n?", "\n", text[start.index : end.index])
+    return replace(file, data=("\n" * start.line + " " * start.column + content).encode())

@@ -6,7 +6,6 @@ with it still sees the default, while a plain reference carries the mark along, 
 imports. The marks that arrive at a field name exactly the literals that define it.
 """
 
-import json
 import posixpath
 import re
 from collections import defaultdict
@@ -16,10 +15,11 @@ from dataclasses import dataclass, replace
 from tagwarden.pipeline.cue.edits import Edit
 from tagwarden.pipeline.cue.lexer import line_and_column
 from tagwarden.pipeline.cue.outline import Field, read_fields
-from tagwarden.pipeline.documents.reader import parse_documents
 from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.formats.timoni.bundles.evaluation import SCHEMA, NotABundle
-from tagwarden.pipeline.formats.timoni.bundles.files import File, Files
+from tagwarden.pipeline.formats.timoni.bundles.files import Edits, File, Files
+from tagwarden.pipeline.formats.timoni.modules.module import MODULE_FILE
 from tagwarden.pipeline.formats.timoni.runtimes.injection import runtime_variable
 
 _MARK = re.compile(rb'!~"tagwarden-mark-(\d+)"')
@@ -27,7 +27,18 @@ _MARK = re.compile(rb'!~"tagwarden-mark-(\d+)"')
 _MARKS_THAT_ARRIVE = """{for name, instance in bundle.instances if instance.module != _|_ {
     (name): {for key, _ in instance.module {(key): instance.module[key] & =~"^ $" | null}}
 }}"""
+# This is a plain string only once cue knows which instances there are, and which fields their modules have.
+_DECIDED = 'tagwardenDecided: "\\(len([for instance in bundle.instances for part in instance.module {0}]))"'
 _FLOATING = "latest"
+
+
+class Undecided(InvalidInput):
+    """What instances or modules there are hangs on a value that is not known."""
+
+    def __init__(self, problem: Problem, instances: tuple[str, ...] = ()) -> None:
+        super().__init__(problem)
+        # Those that are written out, under whatever condition.
+        self.instances = instances
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,11 +92,14 @@ class ModuleReference:
     line: int | None
 
 
-def find_references(files: Files) -> list[ModuleReference]:
-    """In instance order. Conflicts raise InvalidInput; values that are merely incomplete do not."""
-    modules = read_modules(files)
+def find_references(files: Files, injected: Edits | None = None) -> list[ModuleReference]:
+    """In instance order. Conflicts raise InvalidInput; values that are merely incomplete do not.
+
+    The files are evaluated with the `injected` edits, but literals keep their places in the files as given.
+    """
+    modules = read_modules(files.edited(injected or {}))
     texts = {field.text.value for module in modules.values() for field in module.values() if field.text}
-    literals, arrived = _trace(files, texts) if texts else ([], {})
+    literals, arrived = _trace(files, texts, injected or {}) if texts else ([], {})
     written = {
         literal.field.path[2:] for literal in literals if literal.field.path[:2] == ("bundle", "instances")
     }
@@ -113,9 +127,9 @@ def find_references(files: Files) -> list[ModuleReference]:
 
 
 def read_modules(files: Files) -> dict[str, dict[str, Field]]:
-    """Each instance's `module` as cue evaluates it: its fields by name. Raises NotABundle."""
+    """Each instance's `module` as cue evaluates it: its fields by name. Raises NotABundle, Undecided."""
     try:
-        fields = read_fields(files.run_cue(["eval", "--show-attributes"], SCHEMA))
+        fields = read_fields(files.run_cue(["eval", "--show-attributes"], SCHEMA + _DECIDED))
     except InvalidInput as error:
         stopped = any(problem.reason != "cue" for problem in error.problems)
         if stopped or any(mentions_a_bundle(file.data) for file in files.files if not file.vendored):
@@ -132,6 +146,9 @@ def read_modules(files: Files) -> dict[str, dict[str, Field]]:
                 named |= bool(field.text or field.attributes)
     if not named:
         raise NotABundle.of(files)
+    if not any(field.path == ("tagwardenDecided",) and field.text for field in fields):
+        message = "its instances or their modules depend on a value that is not concrete, such as a runtime's"
+        raise Undecided(Problem("not-concrete", message, "bundle", files.entries[0].name), tuple(modules))
     return {instance: module for instance, module in modules.items() if {"url", "version"} <= module.keys()}
 
 
@@ -153,26 +170,30 @@ def mentions_a_bundle(text: bytes) -> bool:
     return re.search(rb'\bbundle["\']?\s*:', text) is not None
 
 
-def _trace(files: Files, texts: set[str]) -> tuple[list[Literal], dict[tuple[str | None, ...], bytes]]:
+def _trace(
+    files: Files, texts: set[str], injected: Edits
+) -> tuple[list[Literal], dict[tuple[str | None, ...], bytes]]:
     """The marked literals, and for each (instance, key) what cue printed of their marks."""
     literals: list[Literal] = []
     edits: dict[str, list[Edit]] = defaultdict(list)
     as_cue = []
     for file, locked in _sources(files):
         as_cue.append(file)
-        if not file.is_cue or file.name in edits or file.staged == "cue.mod/module.cue":
+        if not file.is_cue or file.name in edits or file.staged == MODULE_FILE:
             continue
         # Vendored schemas are large and hold no pins, so they are parsed only if they might.
         if file.vendored and not any(text.encode() in file.data for text in texts):
             continue
         for field in read_fields(file.data, file.name):
-            if field.text and field.text.value in texts:
+            if field.text and (field.text.value in texts or field.attributes):
                 closing = f' | !~"tagwarden-mark-{len(literals)}")'
                 edits[file.name] += [
                     Edit(field.start, field.start, "(*"),
                     Edit(field.end, field.end, closing),
                 ]
                 literals.append(Literal(file.name, field, locked))
+    for name, changes in injected.items():
+        edits[name] += changes
     printed = Files(tuple(as_cue)).edited(edits).run_cue(["eval", "-e", _MARKS_THAT_ARRIVE])
     return literals, {field.path: printed[field.start : field.end] for field in read_fields(printed)}
 
@@ -181,8 +202,7 @@ def _sources(files: Files) -> Iterator[tuple[File, str]]:
     """JSON is CUE, so a data file in that form can carry marks like any other."""
     for file in files.files:
         if file.entry and not file.is_cue:
-            values = [document.value for document in parse_documents(file.data, file.name)]
-            data = json.dumps(values[0] if values else {}, default=str).encode()
+            data = file.data if file.staged.endswith(".json") else files.alone(file).run_cue(["export"])
             yield replace(file, staged=f"{file.staged}.cue", data=data), "not-cue-file"
         else:
             yield file, "outside-module" if file.vendored else ""

@@ -14,7 +14,13 @@ from tagwarden.pipeline.domain.references import normalise_repository
 from tagwarden.pipeline.domain.versions import Level, matching_versions, newer_versions, parse_version
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
 from tagwarden.pipeline.formats.timoni.bundles.groups import Group, group_references
-from tagwarden.pipeline.formats.timoni.bundles.origins import find_references, read_modules
+from tagwarden.pipeline.formats.timoni.bundles.origins import (
+    ModuleReference,
+    Undecided,
+    find_references,
+    read_modules,
+)
+from tagwarden.pipeline.formats.timoni.runtimes.injection import injections
 
 _PARALLEL_REPOSITORIES = 8
 
@@ -55,7 +61,8 @@ class Plan:
 
 def plan_updates(files: Files, lister: Lister, level: Level = "none") -> Plan:
     """A registry's failure is one group's error; a bundle that contradicts itself gives only errors."""
-    groups = group_references(find_references(files), level)
+    references, conditional = _references(files)
+    groups = group_references(references, level)
     if problems := [group.problem for group in groups if group.problem]:
         return Plan(errors=problems)
     by_repository: dict[str, list[Group]] = defaultdict(list)
@@ -65,7 +72,7 @@ def plan_updates(files: Files, lister: Lister, level: Level = "none") -> Plan:
     with ThreadPoolExecutor(_PARALLEL_REPOSITORIES) as pool:
         chosen = pool.map(partial(_choose_all, lister), by_repository.values())
         outcomes = {instances: outcome for each in chosen for instances, outcome in each.items()}
-    plan = Plan()
+    plan = Plan(skipped=dict.fromkeys(conditional, "runtime"))
     for group in groups:
         match outcomes.get(group.instances):
             case Change() as change:
@@ -98,8 +105,18 @@ def apply_changes(files: Files, changes: Sequence[Change]) -> tuple[Files, list[
     return edited, [name for name in after if name not in planned and after[name] != before.get(name)]
 
 
+def _references(files: Files) -> tuple[list[ModuleReference], list[str]]:
+    """Also the instances that exist only for certain runtime values, which placeholders do not bring out."""
+    try:
+        return find_references(files), []
+    except Undecided as error:
+        found = find_references(files, injections(files, {}, placeholders=True))
+        seen = {reference.instance for reference in found}
+        return found, [name for name in error.instances if name not in seen]
+
+
 def _pins(files: Files) -> dict[str, dict[str, str]]:
-    modules = read_modules(files).items()
+    modules = read_modules(files.edited(injections(files, {}, placeholders=True))).items()
     return {
         name: {key: each.text.value for key, each in module.items() if each.text} for name, module in modules
     }
