@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tagwarden.pipeline.cue import program
+from tagwarden.pipeline.cue.data import render
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.targets import Release
 from tests.bundles.support import MODULE_FILE, SETTINGS_MAP, WITH_DATA, bundle, instance, reader_of, values_of
@@ -171,7 +172,7 @@ def test_a_literal_in_a_shared_package_moves_every_bundle_that_imports_it(fleet)
     review = fleet.review("a", old, new)
     assert not review.problems
     assert values_of(review.gained) == ["get secrets in a", "get secrets in b"]
-    assert "pins/pins.cue" in fleet.scans()[0].reads
+    assert {"pins/pins.cue", "bundles/b.cue"} <= set(fleet.scans()[0].reads)
 
 
 def test_a_binding_to_a_neighbours_role_gains_what_that_role_allows(fleet):
@@ -283,3 +284,29 @@ def test_an_edit_that_makes_the_instance_vanish_never_passes_as_harmless(fleet):
 
     with pytest.raises(InvalidInput, match="not in the bundle at"):
         fleet.review("app", fleet.push("1.0.0"), fleet.push("1.1.0"))
+
+
+def test_two_bundles_that_one_edit_changes_are_judged_together(fleet):
+    account, role, binding = reader_of("secrets")
+    role["metadata"]["name"] = binding["roleRef"]["name"] = "reader"
+    new_objects = [account, cue(f'[if values.part == "role" {{{render(role)}}}, {render(binding)}][0]')]
+    header = 'import "corp.example/fleet/pins"'
+    fleet.write(
+        {
+            "cue.mod/module.cue": MODULE_FILE,
+            "pins/pins.cue": 'package pins\napp: "1.0.0"\n',
+            "bundles/a.cue": bundle(
+                instance("a", "url: URL, version: pins.app @timoni(update:semver:*)", 'part: "role"'), header
+            ),
+            "bundles/b.cue": bundle(instance("b", "url: URL, version: pins.app", 'part: "binding"'), header),
+        }
+    )
+
+    review = fleet.review(
+        "a", fleet.push("1.0.0", [account]), fleet.push("1.1.0", new_objects, config="part: string")
+    )
+
+    assert [(each.value, each.holder) for each in review.gained if each.kind == "rbac"] == [
+        ("get secrets in shop", "ServiceAccount shop/b")
+    ]
+    assert [(each.reason, each.file) for each in review.hazards] == [("policy-conflict", "bundles/b.cue")]

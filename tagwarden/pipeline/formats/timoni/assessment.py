@@ -73,6 +73,19 @@ def assess(
     )
 
 
+def with_companions(
+    neighbourhood: Neighbourhood, own: Rendering, results: Sequence[Rendering]
+) -> Neighbourhood:
+    """One edit can bring a role in one bundle and its binding in another."""
+    others = [each for each in results if each is not own and each.environment.name == own.environment.name]
+    if not others:
+        return neighbourhood
+    widened = neighbourhood.copy()
+    shared = (each.environment.mask.value(shared_objects(each.placed_objects)) for each in others)
+    widened.put("the same edit", list(chain.from_iterable(shared)))
+    return widened
+
+
 def combined(reviews: Sequence[Review], holds: Holdings) -> Review:
     """What any one cluster gains is gained."""
 

@@ -11,8 +11,9 @@ from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.targets import Holdings, Pin, Release, Scan, Unit
+from tagwarden.pipeline.domain.versions import newer_versions
 from tagwarden.pipeline.formats.interface import Format, Site, Standing
-from tagwarden.pipeline.formats.timoni.assessment import assess, combined, holdings
+from tagwarden.pipeline.formats.timoni.assessment import assess, combined, holdings, with_companions
 from tagwarden.pipeline.formats.timoni.bundles.building import in_parallel
 from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance, NotABundle
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
@@ -36,7 +37,14 @@ class TimoniFormat(Format):
         return self._sites.units(site)
 
     def scan(self, site: Site, unit: Unit) -> Scan:
-        return scan_unit(self._sites, site, unit)
+        scan = scan_unit(self._sites, site, unit)
+        # An edit of a shared file is reviewed in, and may move digests of, every bundle that has that file.
+        spans = (
+            span for pin in scan.pins for span in (pin.detail["version"], *pin.detail["digests"]) if span
+        )
+        others = self._sites.sharing(site, unit, {span[0] for span in spans})
+        theirs = {file.name for other in others for file in self._sites.files(site, other.files).files}
+        return replace(scan, reads=tuple(sorted(theirs.union(scan.reads) - set(unit.files))))
 
     def inspect(self, standing: Standing) -> Holdings:
         renderings = self.renderings(standing)
@@ -61,7 +69,7 @@ class TimoniFormat(Format):
     def review(self, standing: Standing, new: Release) -> Review:
         site, pin = standing.site, standing.pin
         written = self.edit(standing, new)
-        units = dict.fromkeys([pin.unit, *(self._sites.readers(site, set(written)) if written else ())])
+        units = [pin.unit, *self._sites.sharing(site, pin.unit, written)]
         work = [
             (unit, files, environment)
             for unit in units
@@ -74,7 +82,8 @@ class TimoniFormat(Format):
             # An empty review would pass as harmless.
             message = f"the instances of {pin.name} are not in the bundle at {new.label}"
             raise InvalidInput(Problem("instance-missing", message, file=pin.unit.files[0]))
-        return self._review(standing, pairs)
+        review = self._review(standing, pairs)
+        return replace(review, hazards=(*review.hazards, *self._overruled(standing, new)))
 
     def compare(self, before: Standing, after: Standing) -> Review:
         failure: tuple[Problem, ...] = ()
@@ -109,13 +118,19 @@ class TimoniFormat(Format):
         """Other bundles' pins on the same version literal. Their digests have to move with it."""
         if not (span := pin.detail["version"]):
             return
-        for unit in self._sites.readers(site, {span[0]}):
-            if unit != pin.unit:
-                with suppress(InvalidInput):  # A bundle that is broken already cannot be made worse.
-                    found = self.scan(site, unit).pins
-                    yield from (
-                        p for p in found if p.detail["version"] == span and p.repository == pin.repository
-                    )
+        for unit in self._sites.sharing(site, pin.unit, [span[0]]):
+            with suppress(InvalidInput):  # A bundle that is broken already cannot be made worse.
+                found = scan_unit(self._sites, site, unit).pins
+                yield from (
+                    p for p in found if p.detail["version"] == span and p.repository == pin.repository
+                )
+
+    def _overruled(self, standing: Standing, new: Release) -> Iterator[Problem]:
+        for twin in self._twins(standing.site, standing.pin):
+            refuses = new.tag != twin.version and not newer_versions(twin.policy, twin.version, [new.tag])
+            if refuses and twin.policy != standing.pin.policy:
+                message = f"{twin.name} shares this version, and its policy ({twin.policy}) would not move it"
+                yield Problem("policy-conflict", message, file=twin.unit.files[0])
 
     def _before_and_after(
         self,
@@ -138,39 +153,32 @@ class TimoniFormat(Format):
             edited, after = self._sites.instances(files.rewritten(written), environment)
         except InvalidInput as error:
             return nothing, replace(nothing, problems=error.problems)
-        own = (
-            {each.name for each in members(standing.pin, environment, before.values())}
-            if unit == standing.pin.unit
-            else set()
-        )
+        own = members(standing.pin, environment, before.values()) if unit == standing.pin.unit else []
+        own_names = {each.name for each in own}
+        along = [
+            name for name in before | after if name not in own_names and before.get(name) != after.get(name)
+        ]
 
         def side(files: Files, instances: dict[str, Instance], release: Release) -> Rendering:
-            others = [
-                each
-                for name, each in instances.items()
-                if name not in own and before.get(name) != after.get(name)
-            ]
-            rendering = render(
-                self.modules,
-                site,
-                environment,
-                files,
-                [each for each in instances.values() if each.name in own],
-                others,
-                release,
-            )
-            along = (
-                f"The edit also changes the instance {environment.mask.text(each.name)} of {unit.name}."
-                for each in others
-            )
-            return replace(rendering, notes=(*along, *rendering.notes))
+            ours = [each for each in instances.values() if each.name in own_names]
+            others = [instances[name] for name in along if name in instances]
+            return render(self.modules, site, environment, files, ours, others, release)
 
-        return side(current, before, standing.release), side(edited, after, new)
+        result = side(edited, after, new)
+        notes = (
+            environment.mask.text(f"The edit also changes the instance {name} of {unit.name}.")
+            for name in along
+        )
+        return side(current, before, standing.release), replace(result, notes=(*notes, *result.notes))
 
     def _review(self, standing: Standing, pairs: list[_Pair]) -> Review:
         site, name = standing.site, standing.pin.name
         crds = self._sites.crds(site)
-        reviews = [assess(name, old, new, site.neighbours, self.modules, crds) for old, new in pairs]
+        results = [new for _, new in pairs]
+        reviews = [
+            assess(name, old, new, with_companions(site.neighbours, new, results), self.modules, crds)
+            for old, new in pairs
+        ]
         return combined(
-            reviews, holdings(name, [new.only_own() for _, new in pairs if new.own], site.neighbours)
+            reviews, holdings(name, [new.only_own() for new in results if new.own], site.neighbours)
         )

@@ -117,11 +117,7 @@ def render(
     notes = [
         *environment.notes,
         *(file.encryption_note for file in files.files if file.encrypted),
-        *(
-            f"Placeholders stand in for the encrypted values of {each.name}."
-            for each in instances
-            if each.encrypted
-        ),
+        *(note for each in instances for note in each.notes),
         *(f"{each.instance.name}: {note}" for each in built if each.build for note in each.build.notes),
     ]
     return Rendering(

@@ -1,6 +1,7 @@
 """Reads a site's bundles, and remembers what cue made of them."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -43,10 +44,12 @@ class Sites:
             site, ("files", names), lambda: load_files(site.root, names, site.settings.workdir)
         )
 
-    def readers(self, site: Site, names: set[str]) -> list[Unit]:
-        """The bundles that any of these files is a part of."""
-        index = self._of_site(site, ("readers",), lambda: self._index(site))
-        return [unit for unit, parts in index.items() if parts & names]
+    def sharing(self, site: Site, unit: Unit, names: Iterable[str]) -> list[Unit]:
+        """The other bundles that any of these files of `unit` is a part of."""
+        if not (names := list(names)):
+            return []
+        shared = self._of_site(site, ("shared",), lambda: self._shared_files(site))
+        return list(dict.fromkeys(other for name in names for other in shared.get(name, ()) if other != unit))
 
     def runtime_files(self, site: Site) -> Files | None:
         if not site.settings.runtime:
@@ -91,12 +94,13 @@ class Sites:
             return NO_RUNTIME
         return self._memo.get(("runtime", files.digest), lambda: read_runtime(files))
 
-    def _index(self, site: Site) -> dict[Unit, set[str]]:
-        index = {}
+    def _shared_files(self, site: Site) -> dict[str, list[Unit]]:
+        readers: dict[str, list[Unit]] = defaultdict(list)
         for unit in self.units(site):
             with suppress(InvalidInput):  # Its own scan reports it.
-                index[unit] = {file.name for file in self.files(site, unit.files).files}
-        return index
+                for file in self.files(site, unit.files).files:
+                    readers[file.name] += [] if file.vendored else [unit]
+        return {name: units for name, units in readers.items() if len(units) > 1}
 
     def _of_site(self, site: Site, key: tuple[object, ...], compute: Callable[[], T]) -> T:
         source = site.settings

@@ -73,6 +73,10 @@ class Instance:
     def is_local(self) -> bool:
         return self.url.startswith("file://")
 
+    @property
+    def notes(self) -> list[str]:
+        return [f"Placeholders stand in for the encrypted values of {self.name}."] if self.encrypted else []
+
 
 @dataclass(frozen=True, slots=True)
 class Bundle:

@@ -48,7 +48,11 @@ class Deployment:
             built = Builder(modules, self.files, Path.cwd(), confined=False).build(instances)
             if problems := [problem for each in built for problem in each.problems]:
                 raise InvalidInput(*problems)
-        return {each.instance.name: each.build for each in built if each.build}
+        return {
+            each.instance.name: replace(each.build, notes=(*each.build.notes, *each.instance.notes))
+            for each in built
+            if each.build
+        }
 
     def vet(self) -> tuple[list[dict[str, str]], list[Problem]]:
         """Its instances without their values, and what is wrong with it."""
