@@ -12,6 +12,40 @@ MOMENT = sa.DateTime(timezone=True)
 
 def upgrade() -> None:
     op.create_table(
+        "cluster_notes",
+        sa.Column("cluster", TEXT, nullable=False),
+        sa.Column("topic", TEXT, nullable=False),
+        sa.Column("subject", TEXT, nullable=False),
+        sa.Column("value", TEXT, nullable=False),
+        sa.Column("since", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "topic", "subject", name="cluster_notes_pkey"),
+    )
+    op.create_table(
+        "cluster_objects",
+        sa.Column("cluster", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("instance", TEXT, nullable=False),
+        sa.Column("hash", TEXT, nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "kind", "instance", name="cluster_objects_pkey"),
+    )
+    op.create_table(
+        "cluster_plugins",
+        sa.Column("cluster", TEXT, nullable=False),
+        sa.Column("instance", TEXT, nullable=False),
+        sa.Column("target", TEXT, nullable=False),
+        sa.Column("changed_seq", sa.BigInteger(), nullable=True),
+        sa.Column("asked", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "instance", name="cluster_plugins_pkey"),
+    )
+    op.create_table(
+        "cluster_watches",
+        sa.Column("cluster", TEXT, nullable=False),
+        sa.Column("scope", TEXT, nullable=False),
+        sa.Column("version", TEXT, nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "scope", name="cluster_watches_pkey"),
+    )
+    op.create_table(
         "controls",
         sa.Column("kind", TEXT, nullable=False),
         sa.Column("subject", TEXT, nullable=False),
@@ -67,6 +101,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name="leases_pkey"),
     )
     op.create_table(
+        "oidc_accounts",
+        sa.Column("account", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.PrimaryKeyConstraint("account", name="oidc_accounts_pkey"),
+    )
+    op.create_index("oidc_accounts_by_name", "oidc_accounts", ["name"])
+    op.create_table(
         "permission_intervals",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("target", TEXT, nullable=False),
@@ -74,6 +115,7 @@ def upgrade() -> None:
         sa.Column("stage", TEXT, nullable=False),
         sa.Column("kind", TEXT, nullable=False),
         sa.Column("value", TEXT, nullable=False),
+        sa.Column("scope", TEXT, nullable=False),
         sa.Column("holder", TEXT, nullable=False),
         sa.Column("risk", TEXT, nullable=False),
         sa.Column("place", TEXT, nullable=False),
@@ -87,18 +129,30 @@ def upgrade() -> None:
         sa.Column("approved_by", sa.JSON(), nullable=False),
         sa.Column("reason", TEXT, nullable=False),
         sa.Column("update_id", TEXT, nullable=True),
+        sa.Column("vouched_at", MOMENT, nullable=True),
+        sa.Column("vouched_seq", sa.BigInteger(), nullable=True),
+        sa.Column("former", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="permission_intervals_pkey"),
     )
+    op.create_index("permission_intervals_by_approval_target", "permission_intervals", ["approval", "target"])
+    op.create_index("permission_intervals_by_kind_value", "permission_intervals", ["kind", "value"])
+    op.create_index("permission_intervals_by_scope_value", "permission_intervals", ["scope", "value"])
     op.create_index("permission_intervals_by_since", "permission_intervals", ["since"])
     op.create_index("permission_intervals_by_target_since", "permission_intervals", ["target", "since"])
     op.create_index("permission_intervals_by_until", "permission_intervals", ["until"])
-    op.create_index("permission_intervals_by_value_since", "permission_intervals", ["value", "since"])
     op.create_index(
         "permissions_held",
         "permission_intervals",
         ["target", "seen_in"],
         sqlite_where=sa.text("until IS NULL"),
         postgresql_where=sa.text("until IS NULL"),
+    )
+    op.create_index(
+        "permissions_vouched",
+        "permission_intervals",
+        ["vouched_at"],
+        sqlite_where=sa.text("vouched_at IS NOT NULL"),
+        postgresql_where=sa.text("vouched_at IS NOT NULL"),
     )
     op.create_table(
         "releases",
@@ -123,6 +177,17 @@ def upgrade() -> None:
         sa.Column("review", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("update_id", "fingerprint", name="reviews_pkey"),
     )
+    op.create_table(
+        "sign_ins",
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("groups", sa.JSON(), nullable=False),
+        sa.Column("seal", TEXT, nullable=False),
+        sa.Column("path", TEXT, nullable=False),
+        sa.Column("expires_at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("key", name="sign_ins_pkey"),
+    )
+    op.create_index("sign_ins_by_expires_at", "sign_ins", ["expires_at"])
     op.create_table(
         "skips",
         sa.Column("target", TEXT, nullable=False),
@@ -224,4 +289,11 @@ def upgrade() -> None:
         sa.Column("reason", TEXT, nullable=False),
         sa.Column("time", MOMENT, nullable=False),
         sa.PrimaryKeyConstraint("update_id", "fingerprint", "name", name="votes_pkey"),
+    )
+    op.create_table(
+        "watch_spans",
+        sa.Column("cluster", TEXT, nullable=False),
+        sa.Column("since", MOMENT, nullable=False),
+        sa.Column("until", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("cluster", "since", name="watch_spans_pkey"),
     )
