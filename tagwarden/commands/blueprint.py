@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,6 +19,7 @@ from tagwarden.commands.output import (
     say,
 )
 from tagwarden.pipeline.domain.errors import TagwardenError
+from tagwarden.pipeline.domain.permissions import Permission
 
 if TYPE_CHECKING:
     from tagwarden.pipeline.formats.cloudify.compiler import Compilation
@@ -63,7 +65,6 @@ def compile_(
     Example:
       tagwarden blueprint compile blueprint.yaml --catalog catalog --input port=8080
     """
-    from tagwarden.commands.findings import print_permissions
     from tagwarden.pipeline.formats.cloudify.compiler import compile_blueprint, load_catalog
     from tagwarden.pipeline.formats.cloudify.permissions import blueprint_permissions
     from tagwarden.pipeline.formats.cloudify.views import compilation_json
@@ -77,7 +78,7 @@ def compile_(
         _print_findings(result)
         if result.blueprint:
             _print_blueprint(result.blueprint)
-            print_permissions("Permissions", permissions)
+            _print_permissions(permissions)
     raise typer.Exit(0 if result.valid else FINDING)
 
 
@@ -227,3 +228,15 @@ def _print_blueprint(blueprint: "Blueprint") -> None:
             [(name, json.dumps(each["value"])) for name, each in blueprint.outputs.items()],
         )
         say()
+
+
+def _print_permissions(permissions: Iterable[Permission]) -> None:
+    """One row for all who hold the same permission, since real blueprints have dozens of operations."""
+    places: dict[tuple[str, str, str], list[str]] = {}
+    for each in permissions:
+        places.setdefault((each.risk, each.kind, each.value), []).append(each.where)
+    rows = [
+        (*key, f"{first} and {len(rest)} more" if rest else first) for key, (first, *rest) in places.items()
+    ]
+    if rows:
+        print_table(["risk", "kind", "permission", "where"], rows)

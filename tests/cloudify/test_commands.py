@@ -16,7 +16,7 @@ def test_compile_shows_nodes_outputs_and_permissions():
 
     assert result.code == 0
     assert "http://192.0.2.10:9000" in result.out
-    assert "may read the secret inventory_db_password" in result.out
+    assert "inventory.service.configure on a host" in result.out
 
 
 def test_without_inputs_calls_are_kept():

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,21 @@ def test_a_refused_value_is_not_repeated_in_the_message(tmp_path):
     result = compile_text(tmp_path, "inputs: {a: {constraints: [{min_length: 20}]}}", inputs={"a": "hunter2"})
 
     assert [problem.message for problem in result.problems] == ["must satisfy min_length: 20"]
+
+
+@pytest.mark.parametrize("value", ["abcd1234", "abcdefgh", "abc1", "admin1234", "12345678"])
+def test_a_password_rule_with_look_aheads_is_judged_as_python_would(tmp_path, value):
+    pattern = r"^(?=.*\d)(?=.*[a-z)])(?!admin).{8,}$"
+
+    result = compile_text(
+        tmp_path, f"inputs: {{a: {{constraints: [{{pattern: '{pattern}'}}]}}}}", inputs={"a": value}
+    )
+
+    assert (result.valid, result.warnings) == (bool(re.match(pattern, value)), ())
+
+
+def test_a_pattern_that_cannot_be_applied_is_a_warning(tmp_path):
+    result = compile_text(tmp_path, r"inputs: {a: {default: ab, constraints: [{pattern: '(.)\1'}]}}")
+
+    assert result.valid
+    assert "not checked" in result.warnings[0].message

@@ -91,6 +91,7 @@ def qualify_calls(namespace: str, value: Any) -> Any:
 
 
 def _names_a_definition(call: Call) -> bool:
-    if call.function in NODE_FUNCTIONS:
+    """Cloudify leaves get_attributes_list and get_attributes_dict as they are written."""
+    if call.function in ("get_property", "get_attribute"):
         return call.subject not in RELATIVE_NODES
     return call.function == "get_input"

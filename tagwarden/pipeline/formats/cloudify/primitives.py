@@ -58,11 +58,25 @@ class Operator(NamedTuple):
     allows: Callable[[Any, Any], object] | None = None
 
 
+_LEADING_LOOKAHEAD = re.compile(r"\^?\(\?([=!])((?:\\.|\[(?:\\.|[^\]\\])++\]|[^()\[\\])*+)\)(?![*+?{])")
+
+
 def _matches(value: Any, pattern: str) -> bool:
-    """RE2 takes linear time whatever the pattern. Raises re2.error for look-around and back-references."""
+    """RE2 takes linear time whatever the pattern. Raises re2.error for what it lacks.
+
+    It has no look-ahead, with which password rules begin, so each of those is matched on its own.
+    """
     options = re2.Options()
     options.log_errors = False
-    return isinstance(value, str) and bool(re2.match(pattern, value, options))
+    parts, position = [], 0
+    while lookahead := _LEADING_LOOKAHEAD.match(pattern, position):
+        parts.append((lookahead[2], lookahead[1] == "="))
+        position = lookahead.end()
+    # After an alternation, the look-aheads would bind only its first branch.
+    parts = [(pattern, True)] if "|" in pattern[position:] else [*parts, (pattern[position:], True)]
+    return isinstance(value, str) and all(
+        bool(re2.match(part, value, options)) == wanted for part, wanted in parts
+    )
 
 
 def _is_range(argument: Any) -> bool:

@@ -65,8 +65,8 @@ def _installable(plugin: Fields, at: Place, reading: Reading) -> None:
 
 
 def _counted_once(template: Fields, at: Place, reading: Reading) -> None:
-    if "instances" in template and "scalable" in template.get("capabilities", {}):
-        message = "instances and capabilities.scalable both set the count; keep capabilities.scalable"
+    if "instances" in template and "capabilities" in template:
+        message = "instances cannot be used beside capabilities; set the count in capabilities.scalable"
         reading.report.error(at / "capabilities", Fault.INSTANCES_TWICE, message)
 
 
