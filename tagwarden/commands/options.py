@@ -11,3 +11,7 @@ SettingsOption = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", 
 ReasonOption = Annotated[
     str, typer.Option("--reason", "-m", metavar="TEXT", help="Kept in the audit history.")
 ]
+UpdateArgument = Annotated[str, typer.Argument(metavar="ID", help="From `tagwarden updates list`.")]
+TargetArgument = Annotated[
+    str, typer.Argument(metavar="TARGET", help="From `tagwarden targets`. A unique end of the name will do.")
+]

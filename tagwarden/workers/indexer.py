@@ -1,13 +1,12 @@
 """Keeps each source's targets and permission history up with its newest revision."""
 
 from tagwarden.pipeline.services.context import Pipeline
-from tagwarden.pipeline.services.indexing.index import index_source
 from tagwarden.workers.loop import serve
 
 
 async def run(pipeline: Pipeline) -> None:
     async def index(name: str) -> None:
-        if (source := pipeline.sources.get(name)) and (outages := await index_source(pipeline, source)):
+        if (source := pipeline.sources.get(name)) and (outages := await source.index(pipeline)):
             raise outages[0]
 
     await serve(pipeline, "indexer", index)

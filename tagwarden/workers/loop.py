@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[str], Awaitable[None]]
 SubjectOf = Callable[[CloudEvent], str]
 
-# An outage becomes a dead letter at this delivery, and its message is dropped at the last. Timers bring it back.
+# An outage becomes a dead letter at this delivery, and is dropped at the last. Timers bring it back.
 REPORT_AT, LAST_DELIVERY = 3, 6
 MAX_SUBJECTS = 400
 GRACE_SECONDS = 10

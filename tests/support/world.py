@@ -14,7 +14,6 @@ from tagwarden.pipeline.adapters.programs.server import free_port
 from tagwarden.pipeline.adapters.store.journal import entries_after
 from tagwarden.pipeline.adapters.store.targets import list_targets
 from tagwarden.pipeline.services.apply import apply_source
-from tagwarden.pipeline.services.indexing.index import index_source
 from tagwarden.pipeline.services.plan import plan_repository
 from tagwarden.pipeline.settings.loading import load_settings
 from tagwarden.wiring import open_pipeline, run_workers
@@ -157,7 +156,7 @@ class World:
     # Each of these runs one step to its end, so a test can then assert that something did not happen.
 
     def sync(self, source="fleet"):
-        return self.call(index_source(self.pipeline, self.pipeline.sources[source]))
+        return self.call(self.pipeline.sources[source].index(self.pipeline))
 
     def poll(self, name="app"):
         self.call(plan_repository(self.pipeline, self.repository(name)))

@@ -54,6 +54,7 @@ def plan(
     has_passed = ongoing is not None and ongoing.state != State.PLANNED
     standing = {*passed_over, chosen} if has_passed else set(offers)
     result.supersede = [update for release, update in blocked.items() if release not in standing]
+    result.supersede += [u for u in updates if _is_outdated_request(u, target)]
     if open_update and not ongoing:
         result.supersede.append(open_update)
     return result
@@ -64,6 +65,10 @@ def _is_being_written(update: Update) -> bool:
     if update.state == State.APPLYING:
         return True
     return update.credited if update.state in (*OPEN, State.BLOCKED) else not update.credited
+
+
+def _is_outdated_request(update: Update, target: Target) -> bool:
+    return update.state == State.BLOCKED and update.origin != "release" and update.basis != target.basis
 
 
 def _choose(

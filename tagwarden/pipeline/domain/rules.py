@@ -4,19 +4,29 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from tagwarden.pipeline.cel.program import CelError, Program, compile_expression
 from tagwarden.pipeline.domain.permissions import Permission
 from tagwarden.pipeline.domain.reviews import Review, hash_of
 from tagwarden.pipeline.domain.targets import Release
-from tagwarden.pipeline.domain.updates import Update
+from tagwarden.pipeline.domain.updates import Action, Ruling, Update
 from tagwarden.pipeline.domain.versions import parse_version
 from tagwarden.pipeline.domain.windows import Window
 
-Action = Literal["approve", "ask", "block"]
-
-VARIABLES = ("target", "source", "format", "repository", "from", "to", "step", "gained", "lost", "held", "hazards")  # fmt: skip
+VARIABLES = (
+    "target",
+    "source",
+    "format",
+    "repository",
+    "from",
+    "to",
+    "step",
+    "gained",
+    "lost",
+    "held",
+    "hazards",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +67,10 @@ class RuleSet:
     @cached_property
     def hash(self) -> str:
         return hash_of(repr(self.rules))
+
+    def ruling_of(self, judgement: Judgement) -> Ruling:
+        rule, action = judgement.rule, judgement.action
+        return Ruling(rule.name, self.hash, rule.approvers, rule.quorum if action == "ask" else 0, action)
 
     def judge(self, update: Update, review: Review) -> Judgement:
         """A problem blocks, whatever the rules say. A rule that errors asks."""

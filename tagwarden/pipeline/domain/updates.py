@@ -47,13 +47,16 @@ MOVES: dict[State, set[State]] = {
     S.HEALTHY: {S.FAILED},
 }
 
-# A target has at most one update in these states. A blocked one stands aside for an older release that passes.
+# A target has at most one update in these states. A blocked one makes way for an older release.
 OPEN = (S.PLANNED, S.WAITING, S.PENDING, S.APPROVED, S.APPLYING)
 WRITTEN = (S.APPLIED, S.HEALTHY, S.FAILED)
 
 # release: the planner found it. rollback: a person asked to go back.
 # request: a Plugin was edited to ask for more. drift: it has already happened.
 Origin = Literal["release", "rollback", "request", "drift"]
+
+
+Action = Literal["approve", "ask", "block"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,7 @@ class Ruling:
     approvers: tuple[str, ...] = ()
     # Zero when nobody is asked.
     quorum: int = 0
+    action: Action = "ask"
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from tagwarden.pipeline.adapters.store.updates import find_updates, is_unchanged
 from tagwarden.pipeline.domain.people import SYSTEM
 from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.updates import MOVES, WRITTEN, State, Update
+from tagwarden.pipeline.domain.versions import parse_version
 from tagwarden.pipeline.formats.interface import Standing
 from tagwarden.pipeline.services.context import Pipeline, Source
 from tagwarden.pipeline.services.decide import settle
@@ -31,9 +32,10 @@ async def apply_source(pipeline: Pipeline, source: Source) -> None:
         )
     approved = [update for update in updates if update.state != State.PLANNED]
     if not approved:
-        return None
+        return
     if source.settings.write != "commit":
-        return await _leave_to_people(pipeline, name)
+        await _leave_to_people(pipeline, name)
+        return
     under_review = {update.new.digest for update in updates if update.state == State.PLANNED}
     recently = datetime.now(UTC) - GATHERING
     if all(update.new.digest in under_review and update.changed_at > recently for update in approved):
@@ -49,7 +51,7 @@ async def check_again(
     overtaken = ""
     if standing is None or standing.release != update.current:
         overtaken = "its pin has changed"
-    elif update.current != update.new and update.new.tag:
+    elif _relies_on_its_tag(update):
         tagged = await asyncio.to_thread(shelf.release, format, update.new.tag)
         overtaken = (
             "" if tagged.digest == update.new.digest else f"the tag {update.new.tag} has moved or is gone"
@@ -67,6 +69,12 @@ async def check_again(
         else:
             await review_again(tx, update, "its source changed after the review")
     return None
+
+
+def _relies_on_its_tag(update: Update) -> bool:
+    """Going back to an earlier digest of a floating tag pins that digest, whatever the tag means now."""
+    goes_back_by_digest = update.origin == "rollback" and parse_version(update.new.tag) is None
+    return bool(update.new.tag) and update.current != update.new and not goes_back_by_digest
 
 
 async def claim(pipeline: Pipeline, updates: Sequence[Update]) -> bool:

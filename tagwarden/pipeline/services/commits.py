@@ -16,7 +16,6 @@ from tagwarden.pipeline.domain.updates import State, Update
 from tagwarden.pipeline.formats.interface import Site, Standing
 from tagwarden.pipeline.services.apply import check_again, claim, record_applied, unclaim
 from tagwarden.pipeline.services.context import Pipeline, Source
-from tagwarden.pipeline.services.indexing.index import index_source
 from tagwarden.pipeline.services.releases import Shelf
 from tagwarden.pipeline.services.sites import neighbourhood_of, site_at
 
@@ -25,7 +24,7 @@ ATTEMPTS = 5
 
 async def commit_approved(pipeline: Pipeline, source: Source, clone: Clone) -> None:
     for _ in range(ATTEMPTS):
-        await index_source(pipeline, source)
+        await source.index(pipeline)
         chain = await _Chain.on_indexed_head(pipeline, source, clone)
         await chain.add_all()
         if await _push(pipeline, clone, chain):
@@ -86,7 +85,7 @@ class _Chain:
         return cls(pipeline, source, clone, site, state.revision, updates, targets, reads)
 
     async def add_all(self) -> None:
-        """In rounds. Within one, no update reads a file that another has edited, so one checkout serves all."""
+        """In rounds. Within one, no update reads what another has edited, so one checkout serves all."""
         waiting = [update for update in self.updates if not await self._was_written(update)]
         site = self.site
         while waiting:

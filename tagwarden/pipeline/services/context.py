@@ -11,7 +11,7 @@ from tagwarden.pipeline.adapters.bus.jetstream import Bus
 from tagwarden.pipeline.adapters.cluster.client import Cluster
 from tagwarden.pipeline.adapters.registry.client import Registries
 from tagwarden.pipeline.adapters.store.database import Store
-from tagwarden.pipeline.domain.events import DriftKind
+from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.formats.interface import Format
 from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
 from tagwarden.pipeline.settings.model import Settings
@@ -22,9 +22,8 @@ from tagwarden.pipeline.settings.sources import SourceSettings
 class Change:
     """Who last changed some of a source's files."""
 
-    kind: DriftKind
     by: str
-    commit: str = ""
+    commit: str
 
 
 class Source(Protocol):
@@ -34,26 +33,29 @@ class Source(Protocol):
     def settings(self) -> SourceSettings: ...
 
     @property
-    def seen_in(self) -> str:
-        """Its name in the permission history: GIT, or the cluster's."""
-
-    @property
     def formats(self) -> Mapping[str, Format]: ...
-
-    async def head(self) -> str:
-        """The newest revision. It includes every write of Tagwarden's that has returned."""
 
     async def files(self, revision: str) -> Path:
         """A folder to read and never write."""
+
+    async def index(self, pipeline: "Pipeline") -> list[Outage]:
+        """Store its targets as they are now. Gives the outages that left some unfinished."""
+
+    async def write_approved(self, pipeline: "Pipeline") -> None:
+        """Write its approved updates, and finish those that a crash left `applying`."""
+
+
+class Branch(Source, Protocol):
+    """A source whose revisions are commits."""
+
+    async def head(self) -> str:
+        """The newest revision. It includes every push of Tagwarden's that has returned."""
 
     async def changed_paths(self, old: str, new: str) -> Set[str] | None:
         """None if that can no longer be told."""
 
     async def last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
         """The newest change by someone else to any of the paths, or to any file if there are none."""
-
-    async def write_approved(self, pipeline: "Pipeline") -> None:
-        """Write its approved updates, and finish those that a crash left `applying`."""
 
 
 class Lanes:

@@ -15,7 +15,7 @@ from tagwarden.pipeline.domain.decisions import Evidence, decide
 from tagwarden.pipeline.domain.events import UpdateData
 from tagwarden.pipeline.domain.people import SYSTEM
 from tagwarden.pipeline.domain.rules import Judgement, Rule
-from tagwarden.pipeline.domain.updates import Ruling, State, Update
+from tagwarden.pipeline.domain.updates import State, Update
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.pipeline.services.moves import move
 from tagwarden.pipeline.settings.model import Settings
@@ -44,9 +44,6 @@ async def settle(
     if not unsigned and _missing_keys(settings, update, rule):
         unsigned = "its signature has not been checked yet"
     decision = decide(update, judgement, await _evidence(tx, update, judgement, unsigned))
-    ruling = Ruling(
-        rule.name, settings.rule_set.hash, rule.approvers, rule.quorum if judgement.action == "ask" else 0
-    )
     stays_pending = update.state == decision.state == State.PENDING
     reminders = (tx.now - update.changed_at) // rule.remind if stays_pending and rule.remind else 0
     settled = await move(
@@ -57,7 +54,7 @@ async def settle(
         reason=decision.reason,
         due_at=decision.due_at,
         approved_by=decision.approved_by,
-        ruling=ruling,
+        ruling=settings.rule_set.ruling_of(judgement),
         reminders=reminders,
     )
     if reminders > update.reminders:

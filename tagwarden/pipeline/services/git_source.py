@@ -8,12 +8,12 @@ from pathlib import Path
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.clone import Clone
 from tagwarden.pipeline.domain.commit_messages import TRAILER
-from tagwarden.pipeline.domain.errors import NotFound
-from tagwarden.pipeline.domain.history import GIT
+from tagwarden.pipeline.domain.errors import NotFound, Outage
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.formats.interface import Format
 from tagwarden.pipeline.services.commits import commit_approved
 from tagwarden.pipeline.services.context import Change, Pipeline
+from tagwarden.pipeline.services.indexing.index import index_source
 from tagwarden.pipeline.settings.sources import SourceSettings
 from tagwarden.pipeline.settings.values import reveal
 
@@ -23,7 +23,6 @@ class GitSource:
     settings: SourceSettings
     formats: Mapping[str, Format]
     clone: Clone
-    seen_in: str = GIT
 
     async def head(self) -> str:
         return await asyncio.to_thread(self.clone.fetch)
@@ -41,6 +40,9 @@ class GitSource:
     async def last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
         return await asyncio.to_thread(self._last_change, old, new, paths)
 
+    async def index(self, pipeline: Pipeline) -> list[Outage]:
+        return await index_source(pipeline, self)
+
     async def write_approved(self, pipeline: Pipeline) -> None:
         await commit_approved(pipeline, self, self.clone)
 
@@ -57,7 +59,7 @@ class GitSource:
         # The trailer only breaks a tie: anyone can write one, so it never excuses a change.
         others = [commit for commit in commits if not commit.trailer_values(TRAILER)]
         last = (others or commits or self.clone.log(None, new, paths, limit=1) or [self.clone.show(new)])[-1]
-        return Change("unapproved-commit", f"{last.author} <{last.email}>", last.id)
+        return Change(f"{last.author} <{last.email}>", last.id)
 
 
 def clone_of(settings: SourceSettings, state: Path) -> Clone:

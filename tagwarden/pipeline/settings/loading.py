@@ -21,11 +21,29 @@ _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 
 def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
     """Raises InvalidInput with every problem found, each with its line."""
+    return _validated(_document(path), path, environment)
+
+
+def load_rules(path: Path) -> list[Any]:
+    """Only the rules of a settings file, checked and as written. The rest may need absent secrets."""
+    document = _document(path)
+    rules = _expanded(document.value.get("rules") or [], ("rules",), os.environ, document, [])
+    try:
+        Settings.model_validate({"rules": rules})
+    except ValidationError as error:
+        raise InvalidInput(*_explained(error, document)) from None
+    return list(rules)
+
+
+def _document(path: Path) -> Document:
     documents = read_documents(path)
     if len(documents) != 1 or not isinstance(documents[0].value, dict):
         message = "expected one mapping of settings; `tagwarden init` writes one"
         raise InvalidInput(Problem("invalid-settings", message, file=str(path)))
-    document = documents[0]
+    return documents[0]
+
+
+def _validated(document: Document, path: Path, environment: Mapping[str, str]) -> Settings:
     problems: list[Problem] = []
     content = _expanded(document.value, (), environment, document, problems)
     if problems:

@@ -1,10 +1,11 @@
 """Settings of the rules that decide updates."""
 
+import re
 from datetime import time
 from typing import Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from tagwarden.pipeline.cel.program import CelSyntaxError
 from tagwarden.pipeline.domain.rules import Promotion, Rule, compile_condition
@@ -27,15 +28,12 @@ def _as_text(value: Any) -> Any:
 
 
 def _as_clock(value: Any) -> Any:
-    """YAML reads an unquoted 17:00 as the number 1020, and a bare 17 could mean either."""
-    if isinstance(value, int):
-        if value < 60:
-            raise ValueError("expected a time such as 09:00")
-        return f"{value // 60 % 24:02}:{value % 60:02}"
-    return value
+    if not isinstance(value, str) or not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d|24:00", value):
+        raise ValueError("expected a time such as 09:00")
+    return "00:00" if value == "24:00" else value.zfill(5)
 
 
-Clock = Annotated[time, BeforeValidator(_as_clock)]
+Clock = Annotated[time, BeforeValidator(_as_clock), WithJsonSchema({"type": "string", "examples": ["09:00"]})]
 
 
 class WindowSettings(Section):

@@ -21,7 +21,8 @@ DEFAULT_POLL = timedelta(minutes=5)
 
 GitHostType = Literal["github", "gitlab", "gitea"]
 Sender = Literal[
-    "distribution", "gitlab", "harbor", "zot", "github", "dockerhub", "quay", "gar", "ecr", "acr", "jfrog", "generic"
+    "distribution", "gitlab", "harbor", "zot", "github", "dockerhub", "quay",
+    "gar", "ecr", "acr", "jfrog", "generic",
 ]  # fmt: skip
 
 

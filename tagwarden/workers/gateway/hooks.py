@@ -1,4 +1,4 @@
-"""Webhooks of registries and git hosts. Each is a hint: it wakes a worker, which then asks the real system."""
+"""Webhooks of registries and git hosts. Each is a hint: it wakes a worker, which asks the real system."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ async def delivery_of(request: Request) -> Delivery:
 
 
 async def registry_pushed(request: Request) -> Response:
-    """Noise gets 200 too: after any other answer, some senders hold back later events or switch the hook off."""
+    """Noise gets 200 too: otherwise some senders hold back later events or switch the hook off."""
     pipeline: Pipeline = request.app.state.pipeline
     name = request.path_params["registry"]
     registry = next((registry for registry in pipeline.settings.registries if registry.name == name), None)
@@ -57,7 +57,7 @@ router.add_route("/hooks/{registry}", registry_pushed, methods=["POST"], include
 
 
 def repository_of(push: Push, registry: RegistrySettings) -> str | None:
-    """Always at the host in the settings. An alias may include a leading part of the path, which is dropped."""
+    """Always at the host in the settings. An alias may include the start of the path, which is dropped."""
     host = normalise_host(registry.host)
     named = f"{push.host or host}/{push.path}"
     for alias in (*sorted(registry.aliases, key=len, reverse=True), host):

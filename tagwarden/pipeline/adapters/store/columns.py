@@ -44,7 +44,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 class Typed(sa.TypeDecorator[Any]):
-    """A domain value kept as JSON. A field that is added to one needs a default, for the rows already stored."""
+    """A domain value kept as JSON. A field added to one needs a default, for rows already stored."""
 
     impl = sa.JSON(none_as_null=True)
     cache_ok = True

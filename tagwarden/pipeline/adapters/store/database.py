@@ -1,7 +1,7 @@
 """Connections and transactions.
 
 Writers take turns: each locks the journal's head first. So a transaction can check a row, change it and
-journal the change with no other lock and no deadlock, alike on SQLite and PostgreSQL. Slow work stays outside.
+journal the change with no other lock and no deadlock, on either database. Slow work stays outside.
 """
 
 import asyncio

@@ -8,21 +8,20 @@ from tagwarden.pipeline.adapters.store.history import open_intervals
 from tagwarden.pipeline.adapters.store.updates import add_updates, keep_review, load_update
 from tagwarden.pipeline.adapters.store.votes import votes_on
 from tagwarden.pipeline.domain.events import MAX_ITEMS, DriftData, DriftKind
-from tagwarden.pipeline.domain.history import BASELINE, Credit, Interval, Observation
+from tagwarden.pipeline.domain.history import BASELINE, GIT, Credit, Interval, Observation
 from tagwarden.pipeline.domain.permissions import Permission, riskiest_first
 from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.rules import counted
 from tagwarden.pipeline.domain.updates import State, Update
-from tagwarden.pipeline.services.context import Source
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 
 
 async def credit_of(db: Reader, update: Update) -> Credit:
     reasons = [vote.reason for vote in await votes_on(db, update) if vote.reason]
-    return Credit.of(update, "; ".join(reasons) or (f"rule “{update.ruling.rule}”" if update.ruling else ""))
+    return Credit.of(update, "; ".join(reasons))
 
 
-async def observe(tx: Transaction, source: Source, survey: Survey) -> list[Observation]:
+async def observe(tx: Transaction, survey: Survey) -> list[Observation]:
     approvals: dict[str, tuple[Review, Credit]] = {}
     for name, finding in survey.findings.items():
         update = await load_update(tx, finding.landed.id) if finding.landed else None
@@ -31,17 +30,16 @@ async def observe(tx: Transaction, source: Source, survey: Survey) -> list[Obser
     # An update can give a permission to a neighbour's account, and its review names that holder.
     for_others = {p: credit for review, credit in approvals.values() for p in review.gained if p.holder}
     seen = [
-        _observation(finding, source.seen_in, approvals.get(name), for_others)
+        _observation(finding, approvals.get(name), for_others)
         for name, finding in survey.findings.items()
         if finding.holdings
     ]
     ended = await open_intervals(tx, [target.name for target in survey.removed])
-    return seen + [Observation(target, seen_in) for target, seen_in in ended if seen_in == source.seen_in]
+    return seen + [Observation(target, seen_in) for target, seen_in in ended if seen_in == GIT]
 
 
 def _observation(
     finding: Finding,
-    seen_in: str,
     approval: tuple[Review, Credit] | None,
     for_others: Mapping[Permission, Credit],
 ) -> Observation:
@@ -52,7 +50,7 @@ def _observation(
     fallback = BASELINE if target.inherited else Credit("unapproved", reason=_cause(finding))
     return Observation(
         target.name,
-        seen_in,
+        GIT,
         target.running.digest,
         finding.holdings.stages,
         gained,
@@ -67,7 +65,7 @@ async def announce_drift(tx: Transaction, finding: Finding, begun: Sequence[Inte
     gained = riskiest_first(interval.permission for interval in begun if interval.credit == unapproved)
     if not (gained or finding.ungated):
         return
-    kind: DriftKind = change.kind if change else "unapproved-commit"
+    kind: DriftKind = "unapproved-commit"
     if finding.ungated:
         kind = "ungated" if target.pin.ungated else "tag-moved"
     data = DriftData(
@@ -117,6 +115,4 @@ def _cause(finding: Finding) -> str:
     target, change = finding.target, finding.change
     if _tag_moved(finding) and target.running:
         return f"{target.pin.version} now means {target.running.own_version} at {target.running.digest[:19]}"
-    if change and change.commit:
-        return f"commit {change.commit[:12]} by {change.by}"
-    return f"a change by {change.by}" if change else "a change of unknown origin"
+    return f"commit {change.commit[:12]} by {change.by}" if change else "a change of unknown origin"

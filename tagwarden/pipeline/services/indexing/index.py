@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from tagwarden.pipeline.adapters.store.sources import load_source, save_source
 from tagwarden.pipeline.domain.errors import Outage, TagwardenError
-from tagwarden.pipeline.services.context import Pipeline, Source
+from tagwarden.pipeline.services.context import Branch, Pipeline
 from tagwarden.pipeline.services.indexing.recording import record_survey
 from tagwarden.pipeline.services.indexing.survey import Surveyor
 
 
-async def index_source(pipeline: Pipeline, source: Source) -> list[Outage]:
+async def index_source(pipeline: Pipeline, source: Branch) -> list[Outage]:
     """Gives the outages that left single targets unfinished. The next run takes those up again."""
     async with pipeline.indexing[source.settings.name]:
         try:

@@ -7,13 +7,13 @@ from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, pro
 from tagwarden.pipeline.domain.reviews import Review, hash_of
 from tagwarden.pipeline.domain.targets import Release, Target
 from tagwarden.pipeline.formats.interface import Site, Standing
-from tagwarden.pipeline.services.context import Source
+from tagwarden.pipeline.services.context import Branch
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 from tagwarden.pipeline.services.releases import Shelf
 
 
 class Inspector:
-    def __init__(self, registries: Registries, source: Source, site: Site, survey: Survey) -> None:
+    def __init__(self, registries: Registries, source: Branch, site: Site, survey: Survey) -> None:
         self._registries, self._formats, self._survey = registries, source.formats, survey
         self.site = site
         self._shelves: dict[str, Shelf] = {}
@@ -99,6 +99,9 @@ def _keeps_baseline(finding: Finding) -> bool:
     before, target = finding.before, finding.target
     if target.baseline is None or before is None:
         return target.baseline is not None
+    # A pin with only a digest learns its tag from the registry, which is asked once it has a policy.
+    if target.pin.digest and not target.baseline.tag and before.pin.policy != target.pin.policy:
+        return False
     same_text = all(
         getattr(before.pin, part) == getattr(target.pin, part) for part in ("repository", "version", "digest")
     )

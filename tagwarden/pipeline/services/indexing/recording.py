@@ -20,19 +20,19 @@ from tagwarden.pipeline.domain.history import Observation
 from tagwarden.pipeline.domain.targets import Target
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State
 from tagwarden.pipeline.domain.versions import is_downgrade
-from tagwarden.pipeline.services.context import Source
+from tagwarden.pipeline.services.context import Branch
 from tagwarden.pipeline.services.indexing.credit import announce_drift, observe
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 from tagwarden.pipeline.services.moves import move
 
 
-async def record_survey(tx: Transaction, source: Source, survey: Survey) -> None:
+async def record_survey(tx: Transaction, source: Branch, survey: Survey) -> None:
     findings = list(survey.findings.values())
     changed = [finding for finding in findings if finding.has_changed]
     await _store_index(tx, survey)
     if changed or survey.removed or survey.revision != survey.before.revision:
         seq = await _announce(tx, survey, len(changed) + len(survey.removed))
-        begun = await record_observations(tx, await observe(tx, source, survey), seq)
+        begun = await record_observations(tx, await observe(tx, survey), seq)
         for finding in findings:
             await announce_drift(tx, finding, begun.get(finding.target.name, []))
     await _credit_landed(tx, source, survey)
@@ -96,7 +96,7 @@ async def _announce(tx: Transaction, survey: Survey, changed: int) -> int:
     return tx.record("source.indexed", name, data)
 
 
-async def _credit_landed(tx: Transaction, source: Source, survey: Survey) -> None:
+async def _credit_landed(tx: Transaction, source: Branch, survey: Survey) -> None:
     landed = {f.landed.id: f for f in survey.findings.values() if f.landed}
     for id, finding in landed.items():
         if finding.unfinished:
@@ -123,7 +123,7 @@ async def _credit_landed(tx: Transaction, source: Source, survey: Survey) -> Non
 
 
 async def _unblock(tx: Transaction, survey: Survey) -> None:
-    """Values may depend on the version, so a commit can mend a blocked update and leave its target as it was."""
+    """Values may depend on the version, so a commit can mend an update and leave its target as it was."""
     if survey.revision == survey.before.revision:
         return
     ours = {finding.target.pin.unit for finding in survey.findings.values() if finding.landed}

@@ -16,7 +16,7 @@ from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.targets import Scan, Target, Unit, with_folders
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
 from tagwarden.pipeline.formats.interface import Site
-from tagwarden.pipeline.services.context import Change, Pipeline, Source
+from tagwarden.pipeline.services.context import Branch, Change, Pipeline
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 from tagwarden.pipeline.services.indexing.inspection import Inspector
 from tagwarden.pipeline.services.sites import neighbourhood_of, site_at
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 
 
 class Surveyor:
-    def __init__(self, pipeline: Pipeline, source: Source) -> None:
+    def __init__(self, pipeline: Pipeline, source: Branch) -> None:
         self._pipeline, self._source, self._name = pipeline, source, source.settings.name
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
         self._known: dict[tuple[str, str], UnitState] = {}

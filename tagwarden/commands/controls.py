@@ -1,0 +1,112 @@
+"""`tagwarden targets`, and the commands that hold, ban, pause and roll back."""
+
+from typing import Annotated
+
+import typer
+
+from tagwarden.commands import server
+from tagwarden.commands.options import ReasonOption, TargetArgument
+from tagwarden.commands.output import Output, OutputOption, print_json, print_table, say
+from tagwarden.commands.updates import label
+
+app = typer.Typer()
+
+VersionArgument = Annotated[
+    str, typer.Argument(metavar="VERSION", help="REPOSITORY:TAG or REPOSITORY@DIGEST.")
+]
+
+
+@app.command(epilog="Example: tagwarden targets --source fleet")
+def targets(
+    source: Annotated[str | None, typer.Option(help="Only this source's.")] = None,
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """List what the sources pin."""
+    found = list(server.items("/targets", source=source))
+    if output == Output.JSON:
+        print_json({"items": found, "next": None})
+    elif found:
+        rows = (
+            (
+                t["target"],
+                label(t),
+                t["policy"],
+                t["problems"][0]["message"] if t["problems"] else t["status"],
+            )
+            for t in found
+        )
+        print_table(("target", "version", "policy", "status"), rows)
+    else:
+        say("No targets. `tagwarden doctor` says what each source's patterns match.")
+
+
+@app.command(epilog="Example: tagwarden controls")
+def controls(output: OutputOption = Output.TEXT) -> None:
+    """List the holds, the bans and the pause."""
+    page = server.get("/controls")
+    if output == Output.JSON:
+        print_json(page)
+    elif page["items"]:
+        columns = ("kind", "subject", "actor", "time", "reason")
+        print_table(columns, ([control[column] for column in columns] for control in page["items"]))
+    else:
+        say("Nothing is held, banned or paused.")
+
+
+@app.command(epilog="Example: tagwarden hold 'shop.cue#redis' -m 'migration under way'")
+def hold(target: TargetArgument, reason: ReasonOption = "", output: OutputOption = Output.TEXT) -> None:
+    """Write no update to a target. Reviews and approvals go on."""
+    _order("hold/set", target, reason, output, "{} is held.")
+
+
+@app.command(epilog="Example: tagwarden release 'shop.cue#redis'")
+def release(target: TargetArgument, reason: ReasonOption = "", output: OutputOption = Output.TEXT) -> None:
+    """End a target's hold, and offer the releases that it skips again."""
+    _order("hold/lift", target, reason, output, "{} is released.")
+
+
+@app.command(epilog="Example: tagwarden ban registry.example.com/modules/redis:7.2.1 -m 'loses data'")
+def ban(version: VersionArgument, reason: ReasonOption = "", output: OutputOption = Output.TEXT) -> None:
+    """Keep every target from moving to a version."""
+    _order("ban/set", version, reason, output, "{} is banned.")
+
+
+@app.command(epilog="Example: tagwarden unban registry.example.com/modules/redis:7.2.1")
+def unban(version: VersionArgument, reason: ReasonOption = "", output: OutputOption = Output.TEXT) -> None:
+    """End a ban."""
+    _order("ban/lift", version, reason, output, "{} is no longer banned.")
+
+
+@app.command(epilog="Example: tagwarden pause -m 'incident'")
+def pause(reason: ReasonOption = "", output: OutputOption = Output.TEXT) -> None:
+    """Stop all writes. Reviews and approvals go on."""
+    _order("pause/set", "", reason, output, "All writes are paused.")
+
+
+@app.command(epilog="Example: tagwarden resume")
+def resume(reason: ReasonOption = "", output: OutputOption = Output.TEXT) -> None:
+    """End the pause."""
+    _order("pause/lift", "", reason, output, "Writes have resumed.")
+
+
+@app.command(epilog="Example: tagwarden rollback 'shop.cue#redis' -m 'latency doubled'")
+def rollback(
+    target: TargetArgument,
+    to: Annotated[str | None, typer.Option(metavar="VERSION", help="The default is the one before.")] = None,
+    reason: ReasonOption = "",
+    output: OutputOption = Output.TEXT,
+) -> None:
+    """Take a target back. The release that it leaves is not offered again."""
+    update = server.post("/rollbacks", target=target, version=to, reason=reason)
+    if output == Output.JSON:
+        print_json(update)
+    else:
+        say(f"Update {update['id']} takes {update['target']} back to {label(update['to'])}.")
+
+
+def _order(action: str, subject: str, reason: str, output: Output, done: str) -> None:
+    control = server.post(f"/controls/{action}", subject=subject, reason=reason)
+    if output == Output.JSON:
+        print_json(control)
+    else:
+        say(done.format(control["subject"]))

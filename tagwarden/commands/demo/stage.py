@@ -1,0 +1,154 @@
+"""What the demo runs on: a registry, a git repository, and `tagwarden up` as a process of its own."""
+
+import os
+import secrets
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+
+import tagwarden
+from tagwarden.commands.output import say
+from tagwarden.pipeline.adapters.programs.registry import RegistryServer
+from tagwarden.pipeline.adapters.programs.server import Server, free_port
+from tagwarden.pipeline.domain.errors import TagwardenError
+
+Found = TypeVar("Found")
+
+_PACKAGE = Path(tagwarden.__file__).parent
+# A wheel holds the examples. In a checkout they lie beside the package.
+EXAMPLES = next(folder for folder in (_PACKAGE / "examples", _PACKAGE.parent / "examples") if folder.is_dir())
+EXAMPLE_HOST = "registry.example.com"
+PATIENCE_SECONDS = 180
+
+_TAGWARDEN = (sys.executable, "-m", "tagwarden")
+
+
+class _Up(Server):
+    name = "tagwarden"
+    start_timeout = PATIENCE_SECONDS
+
+    def __init__(self, stage: "Stage") -> None:
+        super().__init__(stage.port)
+        self._stage = stage
+
+    def command(self) -> list[str | Path]:
+        return [*_TAGWARDEN, "up", "-c", self._stage.folder / "tagwarden.yaml"]
+
+    def process_options(self) -> dict[str, Any]:
+        return {"env": self._stage.environment}
+
+    def is_ready(self) -> bool:
+        try:
+            return self._stage.http.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
+
+
+class Stage:
+    def __init__(self, folder: Path, stack: ExitStack) -> None:
+        self.folder, self._stack, self.port = folder, stack, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.token, hook_secret = secrets.token_urlsafe(18), secrets.token_urlsafe(18)
+        registry = RegistryServer(
+            folder / "registry",
+            notify_url=f"{self.url}/hooks/main",
+            notify_headers={"Authorization": f"Bearer {hook_secret}"},
+        )
+        self.host = stack.enter_context(registry).host
+        self.http = stack.enter_context(
+            httpx.Client(
+                base_url=self.url, headers={"Authorization": f"Bearer {self.token}"}, trust_env=False
+            )
+        )
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("GIT_")
+        } | {
+            "LISTEN": f"127.0.0.1:{self.port}",
+            "REGISTRY": self.host,
+            "HOOK_SECRET": hook_secret,
+            "TAGWARDEN_SERVER": self.url,
+            "TAGWARDEN_TOKEN": self.token,
+            "no_proxy": "127.0.0.1",
+        }
+
+    def lay_out_fleet(self) -> None:
+        """Copy the examples, with the registry's real address in place of the example one."""
+        shutil.copytree(EXAMPLES, self.folder, dirs_exist_ok=True)
+        for path in (path for path in (self.folder / "fleet").rglob("*") if path.is_file()):
+            path.write_bytes(path.read_bytes().replace(EXAMPLE_HOST.encode(), self.host.encode()))
+        identity = ("-c", "user.name=platform-1", "-c", "user.email=platform-1@example.com")
+        self.git("init", "--initial-branch=main", shown=False)
+        self.git("add", "--all", shown=False)
+        self.git(*identity, "commit", "--message", "Pin the fleet", shown=False)
+
+    def start_tagwarden(self) -> None:
+        _show(["tagwarden", "up", "-c", "tagwarden.yaml"])
+        self._stack.enter_context(_Up(self))
+
+    def tagwarden(self, *arguments: str, shown: bool = True) -> str:
+        return self._run(["tagwarden", *arguments], [*_TAGWARDEN, *arguments], self.environment, shown)
+
+    def git(self, *arguments: str, shown: bool = True) -> str:
+        command = ["git", "-C", "fleet", *arguments]
+        # The user's own hooks and signing rules are not for this repository.
+        isolated = self.environment | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        return self._run(command, command, isolated, shown)
+
+    def items(self, path: str, **query: str) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = self.http.get(f"/api/v1{path}", params=query).json()["items"]
+        return found
+
+    def updates(self) -> list[dict[str, Any]]:
+        return self.items("/updates")
+
+    def await_update(self, name: str, version: str, state: str) -> str:
+        """The id of the update of the repository `name` to `version`, once it is in `state`."""
+
+        def reached() -> list[str]:
+            own = (
+                u for u in self.updates() if u["repository"].endswith(name) and u["to"]["version"] == version
+            )
+            return [update["id"] for update in own if update["state"] == state]
+
+        return self.wait(reached, f"the update of {name} to {version} to be {state}")[0]
+
+    def wait(self, condition: Callable[[], Found], what: str) -> Found:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (found := condition()):
+            if time.monotonic() > deadline:
+                self.tagwarden("updates", "list")
+                raise TagwardenError(f"the demo waited in vain for {what}")
+            time.sleep(0.1)
+        return found
+
+    def _run(self, typed: list[str], command: list[str], environment: dict[str, str], shown: bool) -> str:
+        if shown:
+            _show(typed)
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, encoding="utf-8", check=False
+        )
+        if done.returncode:
+            raise TagwardenError(f"`{shlex.join(typed)}` failed:\n{done.stdout}{done.stderr}")
+        for line in done.stdout.splitlines() if shown else ():
+            say(f"  {line}".rstrip())
+        return done.stdout
+
+
+@contextmanager
+def open_stage() -> Iterator[Stage]:
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="tagwarden-demo-"))
+        yield Stage(Path(folder), stack)
+
+
+def _show(command: list[str]) -> None:
+    say(f"$ {shlex.join(command)}", color="cyan")

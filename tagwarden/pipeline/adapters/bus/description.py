@@ -1,0 +1,41 @@
+"""The events' AsyncAPI document, made from their models."""
+
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from tagwarden import __version__
+from tagwarden.pipeline.adapters.bus.jetstream import EVENTS, event_subject
+from tagwarden.pipeline.domain.events import EVENT_TYPES, CloudEvent
+
+
+def asyncapi() -> dict[str, Any]:
+    models = dict.fromkeys([CloudEvent, *(event.data for event in EVENT_TYPES.values())])
+    references, schemas = models_json_schema(
+        [(model, "serialization") for model in models], ref_template="#/components/schemas/{model}"
+    )
+    channels, operations, messages = {}, {}, {}
+    for type, event in EVENT_TYPES.items():
+        particular = {"type": {"const": type}, "data": references[event.data, "serialization"]}
+        messages[type] = {
+            "name": type,
+            "summary": event.meaning,
+            "payload": {"allOf": [references[CloudEvent, "serialization"], {"properties": particular}]},
+        }
+        channels[type] = {
+            "address": event_subject(type),
+            "messages": {type: {"$ref": f"#/components/messages/{type}"}},
+        }
+        operations[type] = {"action": "send", "channel": {"$ref": f"#/channels/{type}"}}
+    return {
+        "asyncapi": "3.0.0",
+        "info": {
+            "title": "Tagwarden events",
+            "version": __version__,
+            "description": f"Each journal entry, at least once, in the NATS JetStream stream {EVENTS.name}.",
+        },
+        "defaultContentType": "application/cloudevents+json",
+        "channels": channels,
+        "operations": operations,
+        "components": {"messages": messages, "schemas": schemas["$defs"]},
+    }

@@ -1,0 +1,67 @@
+"""The targets that the sources pin."""
+
+from fastapi import APIRouter
+
+from tagwarden.pipeline.adapters.store.targets import find_target, page_of_targets
+from tagwarden.pipeline.domain.events import Data
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.targets import Release, Target, Ungated
+from tagwarden.pipeline.services.explain import explain
+from tagwarden.workers.gateway.access import ThePipeline, Viewer
+from tagwarden.workers.gateway.pages import DEFAULT_LIMIT, Cursor, Limit, Page, page_of, place_of
+
+router = APIRouter(prefix="/targets", tags=["targets"])
+
+
+class TargetSummary(Data):
+    target: str
+    source: str
+    format: str
+    repository: str
+    version: str
+    digest: str
+    policy: str
+    ungated: Ungated | None
+    status: str
+    problems: tuple[Problem, ...]
+
+
+class Explanation(TargetSummary):
+    reasons: tuple[str, ...]
+
+
+def _summary(target: Target) -> TargetSummary:
+    pin, release = target.pin, target.running or Release(tag=target.pin.version)
+    return TargetSummary(
+        target=target.name,
+        source=target.source,
+        format=pin.unit.format,
+        repository=pin.repository,
+        version=release.tag,
+        digest=release.digest,
+        policy=str(pin.policy),
+        ungated=pin.ungated,
+        status=target.status or pin.note,
+        problems=target.problems,
+    )
+
+
+@router.get("")
+async def list_targets(
+    pipeline: ThePipeline,
+    _: Viewer,
+    source: str | None = None,
+    cursor: Cursor = None,
+    limit: Limit = DEFAULT_LIMIT,
+) -> Page[TargetSummary]:
+    async with pipeline.store.reading() as db:
+        targets = await page_of_targets(db, place_of(cursor, str) or "", limit + 1, source)
+    return page_of(targets, limit, _summary, lambda target: target.name)
+
+
+@router.get("/explain")
+async def explain_target(pipeline: ThePipeline, _: Viewer, target: str) -> Explanation:
+    """Why a target is or is not moving. An end of its name will do, if only one target has it."""
+    async with pipeline.store.reading() as db:
+        found = await find_target(db, target)
+        return Explanation(**dict(_summary(found)), reasons=tuple(await explain(db, pipeline, found)))
