@@ -9,6 +9,7 @@ from tagwarden.pipeline.domain.permissions import Permission, diff_permissions, 
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.reviews import Review, hash_of
 from tagwarden.pipeline.domain.targets import Holdings
+from tagwarden.pipeline.formats.timoni.modules.memo import Memo
 from tagwarden.pipeline.formats.timoni.modules.service import Modules
 from tagwarden.pipeline.formats.timoni.rendering import Object, Rendering
 from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
@@ -39,6 +40,7 @@ def assess(
     neighbourhood: Neighbourhood,
     modules: Modules,
     crds: Iterable[Object],
+    diffs: Memo,
 ) -> Review:
     """One bundle in one cluster. `crds` come from the settings."""
     environment, mask = new.environment, new.environment.mask
@@ -58,7 +60,9 @@ def assess(
     schemas = [*vendored, *crds, *(cluster.crds() if cluster else ())]
     admission = check_objects(new.objects, old.objects, schemas, cluster.served() if cluster else None)
     refusals = _reported(admission.problems, environment)
-    diff = masked_diff(old.objects, new.objects, [*old.environment.mask.secrets, *mask.secrets])
+    # The costliest step after the build, and the applier asks for the same review again.
+    sides = (old.objects, new.objects, [*old.environment.mask.secrets, *mask.secrets])
+    diff = diffs.get(sides, lambda: masked_diff(*sides))
     return Review(
         problems=(*refusals, *environment.advice(environment.missing if refusals else ())),
         hazards=_reported(admission.hazards, environment),

@@ -17,11 +17,14 @@ from tagwarden.pipeline.formats.timoni.assessment import assess, combined, holdi
 from tagwarden.pipeline.formats.timoni.bundles.building import in_parallel
 from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance, NotABundle
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
+from tagwarden.pipeline.formats.timoni.modules.memo import Memo
 from tagwarden.pipeline.formats.timoni.modules.service import Modules
 from tagwarden.pipeline.formats.timoni.pins import edits_for, members, scan_unit
 from tagwarden.pipeline.formats.timoni.rendering import Rendering, render
 from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
 from tagwarden.pipeline.formats.timoni.sites import FORMAT, Sites
+
+_REMEMBERED_DIFF_BYTES = 16 << 20
 
 _Pair = tuple[Rendering, Rendering]
 
@@ -32,6 +35,7 @@ class TimoniFormat(Format):
     def __init__(self, registries: Registries, cache_dir: Path) -> None:
         self.modules = Modules(registries, cache_dir)
         self._sites = Sites()
+        self._diffs = Memo(_REMEMBERED_DIFF_BYTES)
 
     def units(self, site: Site) -> list[Unit]:
         return self._sites.units(site)
@@ -176,7 +180,15 @@ class TimoniFormat(Format):
         crds = self._sites.crds(site)
         results = [new for _, new in pairs]
         reviews = [
-            assess(name, old, new, with_companions(site.neighbours, new, results), self.modules, crds)
+            assess(
+                name,
+                old,
+                new,
+                with_companions(site.neighbours, new, results),
+                self.modules,
+                crds,
+                self._diffs,
+            )
             for old, new in pairs
         ]
         return combined(
