@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from tagwarden.pipeline.documents.reader import Document
     from tagwarden.pipeline.formats.openfief.files import Pair
 
-app = typer.Typer(
-    name="plugin", help="Check OpenFief plugins, and narrow their grants.", no_args_is_help=True
-)
+app = typer.Typer(name="plugin", help="Check OpenFief plugins.", no_args_is_help=True)
 
 
 @app.command()

@@ -43,10 +43,10 @@ def test_it_knows_what_the_cluster_serves(cluster):
 
 def test_a_write_from_a_stale_read_is_refused(kube, cluster):
     seen = cluster.create(config_map(kube.namespace(), "a", key="1"))
-    cluster.patch(seen, {"data": {"key": "dry"}}, dry_run=True)
-    assert cluster.patch(seen, {"data": {"key": "2"}})["data"] == {"key": "2"}
+    cluster.patch(seen, {"/data/key": "dry"}, dry_run=True)
+    assert cluster.patch(seen, {"/data/key": "2"})["data"] == {"key": "2"}
     with pytest.raises(Conflict):
-        cluster.patch(seen, {"data": {"key": "3"}})
+        cluster.patch(seen, {"/data/key": "3"})
 
 
 def test_a_field_that_the_server_would_drop_is_refused(kube, cluster):
@@ -111,6 +111,7 @@ async def test_a_connection_that_falls_silent_is_an_outage(kube):
         url = f"https://127.0.0.1:{listener.getsockname()[1]}"
         cluster = Cluster("test", kube.kubeconfig_for(kube.admin_token, url=url))
         async with aclosing(follow(cluster, Scope(MAPS, kube.namespace()), seconds=1)) as stream:
+            await anext(stream)
             await anext(stream)
             silent.set()
             with pytest.raises(Outage, match="ReadTimeout"):

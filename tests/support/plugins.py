@@ -1,5 +1,6 @@
 """Plugins, grants and their images, and a stand-in for what the OpenFief operator writes."""
 
+import base64
 import json
 
 from tagwarden.pipeline.adapters.registry.client import Registries
@@ -83,3 +84,32 @@ def report_status(kube, namespace, effective, *, name="feed", reason="Running", 
     metadata = {"name": name, "namespace": namespace}
     body = {"apiVersion": API_VERSION, "kind": "Plugin", "metadata": metadata, "status": status}
     return kube.apply(body, manager="openfief-operator", subresource="status")
+
+
+def timoni_record(namespace, name, digest, *, version="1.0.0", inventory=(), values=""):
+    """The Secret in which Timoni keeps an instance. `inventory` holds the objects that it applied."""
+
+    def entry(item):
+        group, _, api_version = item["apiVersion"].rpartition("/")
+        place = item["metadata"].get("namespace", "")
+        return {"id": f"{place}_{item['metadata']['name']}_{group}_{item['kind']}", "v": api_version}
+
+    record = {
+        "module": {"repository": "oci://registry.example.com/app", "version": version, "digest": digest},
+        "values": values,
+        "inventory": {"entries": list(map(entry, inventory))},
+    }
+    metadata = {
+        "name": f"timoni.{name}",
+        "namespace": namespace,
+        "labels": {"app.kubernetes.io/component": "instance", "app.kubernetes.io/created-by": "timoni"},
+        "annotations": {"example.com/copy": values},
+    }
+    data = {"instance": base64.b64encode(json.dumps(record).encode()).decode()}
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "type": "timoni.sh/instance",
+        "metadata": metadata,
+        "data": data,
+    }

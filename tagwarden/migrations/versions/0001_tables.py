@@ -12,6 +12,19 @@ MOMENT = sa.DateTime(timezone=True)
 
 def upgrade() -> None:
     op.create_table(
+        "chat_posts",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("destination", TEXT, nullable=False),
+        sa.Column("covers", sa.JSON(), nullable=False),
+        sa.Column("others", sa.Integer(), nullable=False),
+        sa.Column("reason", TEXT, nullable=False),
+        sa.Column("is_reminder", sa.Boolean(), nullable=False),
+        sa.Column("handle", TEXT, nullable=False),
+        sa.Column("shown", TEXT, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="chat_posts_pkey"),
+    )
+    op.create_index("chat_posts_by_destination", "chat_posts", ["destination"])
+    op.create_table(
         "cluster_notes",
         sa.Column("cluster", TEXT, nullable=False),
         sa.Column("topic", TEXT, nullable=False),
@@ -155,6 +168,25 @@ def upgrade() -> None:
         postgresql_where=sa.text("vouched_at IS NOT NULL"),
     )
     op.create_table(
+        "proposals",
+        sa.Column("target", TEXT, nullable=False),
+        sa.Column("source", TEXT, nullable=False),
+        sa.Column("offers", sa.JSON(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("head", TEXT, nullable=False),
+        sa.Column("shown", TEXT, nullable=False),
+        sa.Column("withdrawn", sa.Boolean(), nullable=False),
+        sa.Column("idle_since", MOMENT, nullable=True),
+        sa.PrimaryKeyConstraint("target", name="proposals_pkey"),
+    )
+    op.create_index("proposals_by_source", "proposals", ["source"])
+    op.create_table(
+        "refused_entries",
+        sa.Column("destination", TEXT, nullable=False),
+        sa.Column("seq", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("destination", "seq", name="refused_entries_pkey"),
+    )
+    op.create_table(
         "releases",
         sa.Column("repository", TEXT, nullable=False),
         sa.Column("digest", TEXT, nullable=False),
@@ -207,6 +239,15 @@ def upgrade() -> None:
         sa.Column("due_at", MOMENT, nullable=True),
         sa.PrimaryKeyConstraint("name", name="sources_pkey"),
     )
+    op.create_table(
+        "statements",
+        sa.Column("destination", TEXT, nullable=False),
+        sa.Column("topic", TEXT, nullable=False),
+        sa.Column("gist", TEXT, nullable=False),
+        sa.Column("until", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("destination", "topic", name="statements_pkey"),
+    )
+    op.create_index("statements_by_until", "statements", ["until"])
     op.create_table(
         "targets",
         sa.Column("name", TEXT, nullable=False),

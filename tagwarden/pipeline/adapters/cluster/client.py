@@ -1,7 +1,7 @@
 """Reads and guarded writes. Blocking and thread-safe; it connects on first use."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -86,17 +86,20 @@ class Cluster:
         path = self._resource(new["apiVersion"], new["kind"]).path(new["metadata"].get("namespace"))
         return self._request("POST", path, json=new, params=_write_options(dry_run))
 
-    def patch(self, seen: Object, changes: Object, *, dry_run: bool = False) -> Object:
-        """A JSON merge patch. Raises Conflict if the object is no longer as `seen`."""
+    def patch(self, seen: Object, values: Mapping[str, Any], *, dry_run: bool = False) -> Object:
+        """Set whole values, by JSON pointer. Raises Conflict if the object is no longer as `seen`.
+
+        A merge patch would keep the keys that a value has lost, and drop those that hold null.
+        """
         metadata = seen["metadata"]
         resource = self._resource(seen["apiVersion"], seen["kind"])
-        guard = {**changes.get("metadata", {}), "resourceVersion": metadata["resourceVersion"]}
+        guarded = {"/metadata/resourceVersion": metadata["resourceVersion"], **values}
         return self._request(
             "PATCH",
             resource.path(metadata.get("namespace"), metadata["name"]),
-            json={**changes, "metadata": guard},
+            json=[{"op": "add", "path": path, "value": value} for path, value in guarded.items()],
             params=_write_options(dry_run),
-            headers={"Content-Type": "application/merge-patch+json"},
+            headers={"Content-Type": "application/json-patch+json"},
         )
 
     def _resource(self, api_version: str, kind: str) -> Resource:

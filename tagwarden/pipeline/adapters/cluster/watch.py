@@ -30,6 +30,10 @@ class Scope:
     namespace: str | None = None
     labels: str = ""
 
+    @property
+    def name(self) -> str:
+        return f"{self.resource.plural}/{self.namespace or '*'}"
+
 
 @dataclass(frozen=True, slots=True)
 class Seen:
@@ -67,7 +71,6 @@ async def follow(
                     async for seen in changes:
                         version = seen.version
                         yield seen
-                yield Seen(version)
             except Expired:
                 version = ""
             except NotFound:
@@ -112,6 +115,7 @@ class _Stream:
                 if not response.is_success:
                     await response.aread()
                     answer(self.cluster, response)
+                yield Seen(version)
                 async for line in _lines(response):
                     yield self._event(line)
 

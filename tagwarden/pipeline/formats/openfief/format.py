@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -23,7 +23,8 @@ from tagwarden.pipeline.formats.openfief.image import stated_version, version_of
 from tagwarden.pipeline.formats.openfief.pins import pin_of
 from tagwarden.pipeline.formats.openfief.plugin import Object
 from tagwarden.pipeline.formats.openfief.rewrite import rewrite
-from tagwarden.pipeline.formats.openfief.upgrade import Upgrade, holdings
+from tagwarden.pipeline.formats.openfief.rights import Rights
+from tagwarden.pipeline.formats.openfief.upgrade import Upgrade, grant_with, holdings
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +81,16 @@ class OpenFiefFormat(Format):
         if not (problems := self._problems(standing, pair, upgrade)):
             _edited(standing.site, pair, upgrade)  # Nobody is asked to approve what cannot be written.
         return replace(upgrade.review(), problems=problems)
+
+    def narrowed(self, standing: Standing, values: Collection[str]) -> tuple[Rights, dict[str, bytes]]:
+        """The rights that these permission values name, and the files without them."""
+        pair = self._pair(standing)
+        revoked = pair.plugin.granted_as(values)
+        written, grant = pair.grants[0], grant_with(pair.plugin, pair.plugin.granted - revoked)
+        file, document = written.document.file, written.document_with(grant, written.document.value)
+        return revoked, {
+            file: rewrite(read_bytes(standing.site.root / file, file), file, {written.number: document})
+        }
 
     def compare(self, before: Standing, after: Standing) -> Review:
         """Stage by stage: granting what was already requested is a gain too."""

@@ -1,16 +1,19 @@
 """A Plugin together with its grant, and the four sets that follow from them."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from tagwarden.pipeline.documents.reader import dotted
+from tagwarden.pipeline.domain.errors import NotFound, TagwardenError
 from tagwarden.pipeline.domain.permissions import Permission, riskiest_first
 from tagwarden.pipeline.formats.openfief.config import config_faults
 from tagwarden.pipeline.formats.openfief.grant import Grant, read_grant
 from tagwarden.pipeline.formats.openfief.reading import Fault
 from tagwarden.pipeline.formats.openfief.request import Request, read_request
-from tagwarden.pipeline.formats.openfief.rights import Rights, in_force
+from tagwarden.pipeline.formats.openfief.rights import Right, Rights, in_force
 
 API_VERSION = "openfief.io/v1alpha1"
 DEFAULT_NAMESPACE = "openfief"
@@ -42,6 +45,10 @@ class Plugin:
     @property
     def name(self) -> str:
         return identity(self.resource)[1]
+
+    @property
+    def digest(self) -> str:
+        return self.image.partition("@")[2]
 
     @property
     def image(self) -> str:
@@ -87,6 +94,21 @@ class Plugin:
     def baseline(self) -> frozenset[Permission]:
         """What a later version may keep without asking: a surplus in the grant approves nothing."""
         return self.request.permissions(self.request.rights & self.granted)
+
+    def granted_as(self, values: Collection[str]) -> Rights:
+        """The granted rights that have these values, each written alone or as `kind:value`."""
+        rights: dict[str, set[Right]] = defaultdict(set)
+        for right in self.granted:
+            permission = right.permission(self.name)
+            for value in {permission.value, permission.value.removesuffix(":443")}:
+                rights[value].add(right)
+                rights[f"{permission.kind}:{value}"].add(right)
+        for value in values:
+            if not rights[value]:
+                raise NotFound(f"{self.name} has no valid grant that holds {value}")
+            if len(rights[value]) > 1:
+                raise TagwardenError(f"{value} is granted in several kinds: write it as kind:value")
+        return frozenset(right for value in values for right in rights[value])
 
     def running(self, image: str, manifest: Any) -> "Plugin":
         """The same instance at another version."""

@@ -40,7 +40,7 @@ def beyond_grant(plugin: Plugin) -> Rights:
 
 def rollout(plugin: Plugin, digest: str) -> Rollout:
     """Neither Ready nor Approved proves an upgrade: both are also true of the previous version."""
-    if plugin.image.partition("@")[2] != digest:
+    if plugin.digest != digest:
         return Rollout("progressing", "the Plugin in the cluster names another image")
     if not is_current(plugin):
         return Rollout("progressing", "the operator has not looked at this version yet")

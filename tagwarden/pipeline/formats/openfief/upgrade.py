@@ -70,7 +70,11 @@ class Upgrade:
 
     def review(self) -> Review:
         held = self.new.request.permissions()
-        gained = diff_permissions(self.old.baseline(), held).gained
+        baseline = self.old.baseline()
+        if self.new is self.old:
+            # A request has no earlier version that vouches for its unknown fields.
+            baseline = frozenset(permission for permission in baseline if permission.kind != "unknown")
+        gained = diff_permissions(baseline, held).gained
         lost = diff_permissions(self.old.request.permissions(), held).lost
         faults = (*self.new.faults, *self.old.grant.faults)
         return Review(

@@ -1,0 +1,155 @@
+"""What a cluster's Plugins request, are granted and have in force, and who answers for each part."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from tagwarden.pipeline.adapters.store.clusters import PluginRow, load_objects
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction
+from tagwarden.pipeline.adapters.store.history import open_intervals, record_observations
+from tagwarden.pipeline.adapters.store.journal import head
+from tagwarden.pipeline.adapters.store.updates import updates_of
+from tagwarden.pipeline.domain.events import MAX_ITEMS, DriftData, DriftKind
+from tagwarden.pipeline.domain.history import BASELINE, GIT, Credit, Interval, Observation
+from tagwarden.pipeline.domain.permissions import Permission, riskiest_first
+from tagwarden.pipeline.domain.targets import Stage
+from tagwarden.pipeline.domain.updates import WRITTEN, State
+from tagwarden.pipeline.formats.openfief.plugin import Object, Plugin
+from tagwarden.pipeline.formats.openfief.status import effective_permissions, running_digest
+from tagwarden.pipeline.services.clusters.objects import GRANT, PLUGIN, manager_of
+from tagwarden.pipeline.services.indexing.credit import credit_of
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    """A Plugin and its grant as last seen. Either may be missing."""
+
+    row: PluginRow
+    plugin: Plugin
+
+    @property
+    def exists(self) -> bool:
+        return "kind" in self.plugin.resource
+
+
+async def load_installed(db: Reader, cluster: str, rows: Iterable[PluginRow]) -> list[Installed]:
+    by_instance = {row.instance: row for row in rows}
+    plugins = await load_objects(db, cluster, PLUGIN, by_instance)
+    grants = await load_objects(db, cluster, GRANT, by_instance)
+
+    def absent(instance: str) -> Object:
+        return {"metadata": dict(zip(("namespace", "name"), instance.split("/"), strict=True))}
+
+    return [
+        Installed(row, Plugin(plugins.get(instance) or absent(instance), grants.get(instance)))
+        for instance, row in by_instance.items()
+    ]
+
+
+async def observe_plugins(
+    tx: Transaction, cluster: str, installed: Sequence[Installed], seq: int, *, inherited: bool = False
+) -> None:
+    """Record them in the history, and announce each grant that grew without approval."""
+    names = [each.row.target for each in installed]
+    held, approved = await open_intervals(tx, names), await _approved(tx, names)
+    observations = []
+    for each in installed:
+        name = each.row.target
+        vouched = _vouched([*held.get((name, GIT), ()), *held.get((name, cluster), ())])
+        otherwise = _crediting(vouched, None if inherited else each.plugin)
+        observations.append(
+            Observation(name, cluster, each.plugin.digest, _stages(each), approved[name], otherwise)
+        )
+    begun = await record_observations(tx, observations, seq)
+    for each in installed:
+        in_git = _vouched(held.get((each.row.target, GIT), ()))
+        widened = [
+            interval.permission
+            for interval in begun.get(each.row.target, ())
+            if interval.stage == "granted" and interval.credit.approval == "unapproved"
+            if interval.permission not in in_git
+        ]
+        if widened:
+            by = _granter(each.plugin, widened[0])
+            announce(
+                tx, "grant-widened", each, by, f"its grant in {cluster} was widened without approval", widened
+            )
+
+
+async def rename_history(tx: Transaction, cluster: str, old: str, new: str, digest: str) -> None:
+    held = (await open_intervals(tx, [old])).get((old, cluster), [])
+    stages: dict[Stage, list[Permission]] = defaultdict(list)
+    for interval in held:
+        stages[interval.stage].append(interval.permission)
+    credits = {interval.permission: interval.credit for interval in held} | _vouched(held)
+    moved = Observation(new, cluster, digest, stages, otherwise=credits.__getitem__)
+    await record_observations(tx, [Observation(old, cluster), moved], (await head(tx))[0])
+
+
+def announce(
+    tx: Transaction,
+    kind: DriftKind,
+    each: Installed,
+    by: str,
+    message: str,
+    permissions: Iterable[Permission],
+) -> None:
+    gained, target = riskiest_first(permissions), each.row.target
+    data = DriftData(
+        kind=kind,
+        target=target,
+        source=target.partition("/")[0],
+        message=f"{message} (field manager {by or 'unknown'})",
+        by=by,
+        repository=each.plugin.image.partition("@")[0],
+        digest=running_digest(each.plugin) or each.plugin.digest,
+        gained=gained[:MAX_ITEMS],
+        gained_count=len(gained),
+    )
+    tx.record("drift.detected", target, data)
+
+
+def _stages(each: Installed) -> dict[Stage, Sequence[Permission]]:
+    plugin = each.plugin
+    return {
+        "requested": riskiest_first(plugin.request.permissions()),
+        # Also while the Plugin is absent: the next one of that name inherits it.
+        "granted": riskiest_first(plugin.grant.permissions(plugin.name)),
+        "effective": riskiest_first(effective_permissions(plugin)),
+    }
+
+
+async def _approved(db: Reader, targets: Sequence[str]) -> Mapping[str, dict[Permission, Credit]]:
+    """A change is Tagwarden's because an update explains it. Anyone can use our field manager's name."""
+    approved: dict[str, dict[Permission, Credit]] = defaultdict(dict)
+    for update in await updates_of(db, targets, (State.APPROVED, State.APPLYING, *WRITTEN)):
+        if update.review and not update.credited:
+            approved[update.target] |= dict.fromkeys(update.review.gained, await credit_of(db, update))
+    return approved
+
+
+def _vouched(held: Iterable[Interval]) -> dict[Permission, Credit]:
+    return {interval.permission: interval.credit for interval in held if interval.stage == "granted"}
+
+
+def _crediting(
+    vouched: Mapping[Permission, Credit], changed: Plugin | None
+) -> Callable[[Permission], Credit]:
+    """What comes into force under a grant has that grant's approval, or its lack of one."""
+
+    def credit(permission: Permission) -> Credit:
+        if changed is None or permission in vouched:
+            return vouched.get(permission, BASELINE)
+        if permission in changed.grant.permissions(changed.name):
+            by = _granter(changed, permission)
+        else:
+            by = manager_of(
+                changed.resource, "spec" if permission in changed.request.permissions() else "status"
+            )
+        return Credit("unapproved", reason=f"a change in the cluster by {by or 'an unknown field manager'}")
+
+    return credit
+
+
+def _granter(plugin: Plugin, permission: Permission) -> str:
+    return manager_of(plugin.grant_resource, "spec", permission.where, permission.value)

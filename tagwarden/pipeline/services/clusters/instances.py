@@ -1,0 +1,87 @@
+"""What Timoni instances may do in a cluster: the module that runs there, built with the values in git."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.cluster.connection import Object
+from tagwarden.pipeline.adapters.store import clusters as stored
+from tagwarden.pipeline.adapters.store.history import open_intervals, record_observations
+from tagwarden.pipeline.adapters.store.journal import head
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage
+from tagwarden.pipeline.domain.history import BASELINE, GIT, Credit, Observation
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.references import is_digest
+from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.domain.targets import Release, Target
+from tagwarden.pipeline.services.clusters.objects import INSTANCE, manager_of
+from tagwarden.pipeline.services.clusters.owners import is_plugin, targets_deployed_to
+from tagwarden.pipeline.services.clusters.rollouts import look_at_rollouts
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.sites import indexed_standing
+
+TOPIC = "instances"
+
+
+async def index_instances(pipeline: Pipeline, cluster: str, *, first: bool) -> list[Outage]:
+    async with pipeline.store.reading() as db:
+        targets = [t for t in await targets_deployed_to(db, pipeline.settings, cluster) if not is_plugin(t)]
+        records = await stored.load_objects(db, cluster, INSTANCE)
+        notes = await stored.load_notes(db, cluster, TOPIC)
+    outages, present = [], set()
+    for target in targets:
+        if not (own := [records[name] for name in target.pin.instances if name in records]):
+            continue
+        present.add(target.name)
+        # Git's values count only once the cluster runs git's version.
+        in_step = target.running and any(
+            record["module"]["digest"] == target.running.digest for record in own
+        )
+        state = hash_of([(record["module"], record["busy"]) for record in own], in_step and target.basis)
+        if target.name not in notes or notes[target.name].value != state:
+            try:
+                await _observe(pipeline, cluster, target, own, state, first)
+            except Outage as outage:
+                outages.append(outage)
+    if ended := notes.keys() - present:
+        async with pipeline.store.writing() as tx:
+            await record_observations(tx, [Observation(name, cluster) for name in ended], (await head(tx))[0])
+            await stored.save_notes(tx, cluster, TOPIC, dict.fromkeys(ended))
+    return outages
+
+
+async def _observe(
+    pipeline: Pipeline, cluster: str, target: Target, records: Sequence[Object], state: str, first: bool
+) -> None:
+    modules = {record["module"]["digest"]: record["module"] for record in records}
+    held = [
+        permission
+        for module in modules.values()
+        for permission in await _permissions(pipeline, target, module)
+    ]
+    by = manager_of(records[0], "data", "instance") or "an unknown field manager"
+    fallback = BASELINE if first else Credit("unapproved", reason=f"a change in the cluster by {by}")
+    async with pipeline.store.writing() as tx:
+        in_git = (await open_intervals(tx, [target.name])).get((target.name, GIT), ())
+        credits = {interval.permission: interval.credit for interval in in_git}
+        seen = Observation(target.name, cluster, min(modules), {"effective": held})
+        seen = replace(seen, otherwise=lambda permission: credits.get(permission, fallback))
+        await record_observations(tx, [seen], (await head(tx))[0])
+        await stored.save_notes(tx, cluster, TOPIC, {target.name: state})
+        await look_at_rollouts(tx, [target.name])
+
+
+async def _permissions(pipeline: Pipeline, target: Target, module: Mapping[str, str]) -> Sequence[Permission]:
+    """Only the repository that git names is asked, whatever the record says."""
+    found = await indexed_standing(pipeline, target.name)
+    if found and (is_digest(module["digest"]) or not target.pin.repository):
+        standing, format = found[1], pipeline.sources[target.source].formats[target.pin.unit.format]
+        if target.pin.repository and module["digest"] != standing.release.digest:
+            standing = replace(
+                standing, release=Release(target.pin.repository, module["version"], module["digest"])
+            )
+        with suppress(InvalidInput, NotFound):
+            return (await asyncio.to_thread(format.inspect, standing)).permissions
+    value = f"module {module['digest'] or 'without a digest'}"
+    return [Permission("unknown", value, "high", sentence=f"It runs a {value} that could not be built.")]

@@ -1,0 +1,107 @@
+"""Matches a Plugin as it now stands with its updates: those that have landed, and those that it calls for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from tagwarden.pipeline.adapters.store.clusters import was_watched
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.journal import head
+from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.updates import save_update, updates_of
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.targets import Target
+from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
+from tagwarden.pipeline.formats.openfief.plugin import Plugin
+from tagwarden.pipeline.formats.openfief.rights import Rights, permissions_of
+from tagwarden.pipeline.services.clusters.history import Installed, observe_plugins
+from tagwarden.pipeline.services.clusters.objects import last_manager, manager_of
+from tagwarden.pipeline.services.moves import move, start
+
+# A write that a live watch has not shown for this long was undone before the watcher saw it.
+UNSEEN = timedelta(minutes=1)
+
+
+def still_to_grant(plugin: Plugin, update: Update) -> Rights:
+    """Exactly what was approved, whatever else the Plugin has come to ask for."""
+    gained = update.review.gained if update.review else ()
+    return frozenset(right for right in plugin.pending if right.permission(plugin.name) in gained)
+
+
+def requests_of(plugin: Plugin) -> list[str]:
+    return sorted(map(_key, plugin.request.permissions()))
+
+
+async def follow_landing(tx: Transaction, cluster: str, each: Installed, updates: Sequence[Update]) -> bool:
+    """False while an update is part of the way in. The target then stays as that update knows it."""
+    plugin, is_settled = each.plugin, True
+    for update in updates:
+        has_image = plugin.digest == update.new.digest
+        has_landed = has_image and not still_to_grant(plugin, update)
+        if update.state in WRITTEN and not update.credited:
+            if has_landed or (
+                tx.now - update.changed_at > UNSEEN
+                and await was_watched(tx, cluster, tx.now - UNSEEN, tx.now)
+            ):
+                await _credit(tx, cluster, each, update)
+            else:
+                is_settled = False
+        elif update.state == State.APPROVED and has_landed and _changes_something(update):
+            by = last_manager(plugin.grant_resource or plugin.resource)
+            applied = await move(tx, update, State.APPLIED, reason=f"written by {by}", due_at=tx.now)
+            await _credit(tx, cluster, each, applied)
+        elif update.state == State.APPLYING or (
+            update.state == State.APPROVED and has_image and update.current != update.new
+        ):
+            is_settled = False
+    return is_settled
+
+
+async def raise_requests(tx: Transaction, plugins: Sequence[tuple[Installed, Target]]) -> None:
+    """Asks about what a Plugin has come to request. A narrowed grant or a rejected request asks nothing."""
+    unwritten = defaultdict(list)
+    for update in await updates_of(tx, [target.name for _, target in plugins], (*OPEN, State.BLOCKED)):
+        unwritten[update.target].append(update)
+    started = []
+    for each, target in plugins:
+        plugin, own = each.plugin, unwritten[target.name]
+        unknown = (field.permission(plugin.name) for field in plugin.request.unknown)
+        unanswered = set(map(_key, (*permissions_of(plugin.pending, plugin.name), *unknown)))
+        request = next((update for update in own if update.origin == "request"), None)
+        if request and request.basis == target.basis:
+            continue
+        is_asking = bool(unanswered if request else unanswered.difference(each.row.asked))
+        for update in own:
+            if update is request or (is_asking and update.state != State.BLOCKED):
+                await move(
+                    tx, update, State.SUPERSEDED, reason="the Plugin or its grant was edited in the cluster"
+                )
+        if is_asking and target.baseline:
+            started.append(_request(tx, plugin, target))
+    await start(tx, started)
+
+
+def _request(tx: Transaction, plugin: Plugin, target: Target) -> Update:
+    assert target.baseline
+    update = Update(
+        target.name, target.source, target.pin.unit.format, target.baseline, target.baseline, tx.now, tx.now
+    )
+    by = manager_of(plugin.resource, "spec", "manifest")
+    return replace(update, origin="request", requested_by=by, basis=target.basis)
+
+
+async def _credit(tx: Transaction, cluster: str, each: Installed, update: Update) -> None:
+    # An approval that changed no object, such as that of an unknown field, reaches the history only here.
+    await observe_plugins(tx, cluster, [each], (await head(tx))[0])
+    await save_update(tx, replace(update, credited=True))
+    await poll_now(tx, [update.new.repository])
+
+
+def _changes_something(update: Update) -> bool:
+    gained = update.review.gained if update.review else ()
+    return update.current != update.new or any(permission.kind != "unknown" for permission in gained)
+
+
+def _key(permission: Permission) -> str:
+    return f"{permission.kind} {permission.value}"

@@ -1,0 +1,117 @@
+"""Takes permissions out of a grant: on a person's word, or once a rollout no longer needs them."""
+
+import asyncio
+from collections.abc import Callable, Collection
+
+from tagwarden.pipeline.adapters.cluster.client import Cluster
+from tagwarden.pipeline.adapters.git.errors import HeadMoved
+from tagwarden.pipeline.adapters.store.leases import under_lease
+from tagwarden.pipeline.adapters.store.timers import sync_at
+from tagwarden.pipeline.adapters.store.updates import find_updates
+from tagwarden.pipeline.domain.errors import NotFound, Outage, WrongState
+from tagwarden.pipeline.domain.events import MAX_ITEMS, PermissionsData
+from tagwarden.pipeline.domain.people import SYSTEM, Person
+from tagwarden.pipeline.domain.permissions import Permission, riskiest_first
+from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, Update
+from tagwarden.pipeline.formats.openfief.format import OpenFiefFormat
+from tagwarden.pipeline.formats.openfief.live import read_plugin, write_grant
+from tagwarden.pipeline.formats.openfief.plugin import Plugin
+from tagwarden.pipeline.formats.openfief.rights import Rights, permissions_of
+from tagwarden.pipeline.formats.openfief.status import rollout
+from tagwarden.pipeline.services.clusters.writing import despite_conflicts
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.git_source import GitSource
+from tagwarden.pipeline.services.sites import indexed_standing
+
+
+async def revoke(
+    pipeline: Pipeline, target: str, values: Collection[str], person: Person, reason: str
+) -> tuple[Permission, ...]:
+    """Narrowing needs nobody else's approval, and no hold or pause stops it."""
+    person.require("approver")
+    name, _, instance = target.partition("/")
+    if not (source := pipeline.sources.get(name)):
+        raise NotFound(f"there is no target {target}")
+    if source.settings.write != "commit":
+        needed = "commit" if isinstance(source, GitSource) else "apply"
+        raise WrongState(f"Tagwarden does not write to {name}: that needs the setting `write: {needed}`")
+    if isinstance(source, GitSource):
+        revoked = await _narrow_in_git(pipeline, source, target, values, person)
+    elif await indexed_standing(pipeline, target):
+        revoked = await _narrow(pipeline.clusters[name], instance, lambda plugin: plugin.granted_as(values))
+    else:
+        raise NotFound(f"there is no target {target}")
+    await _record(pipeline, target, revoked, person.name, reason)
+    return revoked
+
+
+async def trim(pipeline: Pipeline, update: Update) -> bool:
+    """Withdraw what updates have stopped asking for. False if it must wait: a later update may need it."""
+    cluster = pipeline.clusters[update.source]
+    async with pipeline.store.reading() as db:
+        written = await find_updates(db, WRITTEN, target=update.target)
+        if await find_updates(db, OPEN, with_reviews=False, target=update.target):
+            return False
+    lost = {permission for each in written if each.review for permission in each.review.lost}
+
+    def unused(plugin: Plugin) -> Rights:
+        if plugin.request.faults or rollout(plugin, update.new.digest).state != "healthy":
+            return frozenset()
+        return frozenset(
+            r for r in plugin.granted - plugin.request.rights if r.permission(plugin.name) in lost
+        )
+
+    async def work() -> None:
+        if trimmed := await _narrow(cluster, update.target.removeprefix(f"{cluster.name}/"), unused):
+            reason = f"no longer requested, and the rollout of update {update.id} is confirmed"
+            await _record(pipeline, update.target, trimmed, SYSTEM, reason)
+
+    await under_lease(pipeline.store, f"write:{cluster.name}", work)
+    return True
+
+
+async def _narrow(
+    cluster: Cluster, instance: str, choose: Callable[[Plugin], Rights]
+) -> tuple[Permission, ...]:
+    def attempt() -> tuple[Permission, ...]:
+        if not (plugin := read_plugin(cluster, instance)):
+            raise NotFound(f"{cluster.name} has no Plugin {instance}")
+        rights = choose(plugin)
+        write_grant(cluster, plugin, plugin.granted - rights)
+        return riskiest_first(permissions_of(rights, plugin.name))
+
+    return await despite_conflicts(lambda: asyncio.to_thread(attempt))
+
+
+async def _narrow_in_git(
+    pipeline: Pipeline, source: GitSource, target: str, values: Collection[str], person: Person
+) -> tuple[Permission, ...]:
+    await source.index(pipeline)
+    if not (found := await indexed_standing(pipeline, target)):
+        raise NotFound(f"there is no target {target}")
+    standing = found[1]
+    if not isinstance(format := source.formats[standing.pin.unit.format], OpenFiefFormat):
+        raise WrongState(f"{target} is not a Plugin, so it has no grant")
+    rights, files = await asyncio.to_thread(format.narrowed, standing, values)
+    name, head = standing.pin.instances[0].partition("/")[2], standing.site.revision
+    revoked = riskiest_first(permissions_of(rights, name))
+    lines = "".join(f"- {permission.kind} {permission.value}\n" for permission in revoked)
+    message = f"Narrow the grant of {name}\n\nRevoked by {person.name}:\n{lines}"
+    try:
+        await asyncio.to_thread(
+            lambda: source.clone.push(source.clone.commit(head, files, message), onto=head)
+        )
+    except HeadMoved as error:
+        raise Outage(
+            f"{source.settings.name} changed meanwhile, and nothing was revoked: try again"
+        ) from error
+    return revoked
+
+
+async def _record(
+    pipeline: Pipeline, target: str, revoked: tuple[Permission, ...], actor: str, reason: str
+) -> None:
+    data = PermissionsData(target=target, reason=reason, permissions=revoked[:MAX_ITEMS], count=len(revoked))
+    async with pipeline.store.writing() as tx:
+        tx.record("permission.revoked", target, data, actor)
+        await sync_at(tx, target.partition("/")[0], tx.now)

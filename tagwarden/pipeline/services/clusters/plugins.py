@@ -1,0 +1,187 @@
+"""Turns the Plugins that changed in a cluster into targets, approval requests and drift."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tagwarden.pipeline.adapters.store import clusters as stored
+from tagwarden.pipeline.adapters.store.database import Reader, Transaction
+from tagwarden.pipeline.adapters.store.releases import add_releases
+from tagwarden.pipeline.adapters.store.targets import save_targets, targets_named
+from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.updates import find_updates, updates_of
+from tagwarden.pipeline.documents.reader import dotted
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.domain.targets import Pin, Release, Target, Unit
+from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
+from tagwarden.pipeline.domain.versions import Policy
+from tagwarden.pipeline.formats.openfief.format import OpenFiefFormat
+from tagwarden.pipeline.formats.openfief.pins import pin_of
+from tagwarden.pipeline.formats.openfief.upgrade import holdings
+from tagwarden.pipeline.services.clusters.drift import STATUS, check_status
+from tagwarden.pipeline.services.clusters.history import Installed, load_installed, rename_history
+from tagwarden.pipeline.services.clusters.landing import follow_landing, raise_requests, requests_of
+from tagwarden.pipeline.services.clusters.owners import plugin_owners
+from tagwarden.pipeline.services.clusters.rollouts import look_at_rollouts
+from tagwarden.pipeline.services.context import Pipeline, Source
+from tagwarden.pipeline.services.indexing.findings import Finding
+from tagwarden.pipeline.services.indexing.recording import skip_if_reverted, remove_targets
+from tagwarden.pipeline.services.releases import Shelf
+
+_UNIT = Unit(OpenFiefFormat.name, ())
+
+
+@dataclass(slots=True)
+class _Item:
+    installed: Installed
+    before: Target | None
+    # None when it is gone, or is git's.
+    target: Target | None = None
+    unfinished: bool = False
+
+
+async def index_plugins(pipeline: Pipeline, source: Source, *, everything: bool) -> list[Outage]:
+    cluster = source.settings.name
+    async with pipeline.store.reading() as db:
+        owners = await plugin_owners(db, pipeline.settings, cluster)
+        installed = await load_installed(db, cluster, await _due(db, cluster, owners, everything))
+        names = [f"{cluster}/{each.row.instance}" for each in installed]
+        targets = {target.name: target for target in await targets_named(db, names)}
+        updates = await updates_of(db, names, (State.APPROVED, State.APPLYING, State.APPLIED))
+    if not installed:
+        return []
+    items = [_Item(each, targets.get(name)) for each, name in zip(installed, names, strict=True)]
+    finder = _Finder(pipeline, source, updates)
+    ours = [item for item in items if item.installed.exists and item.installed.row.instance not in owners]
+    await asyncio.to_thread(lambda: [finder.find_target(item) for item in ours])
+    async with pipeline.store.writing() as tx:
+        # Those that the watcher has changed meanwhile are left for the run that it asked for.
+        rows = await stored.load_plugin_rows(tx, cluster, [each.row.instance for each in installed])
+        current = [item for item in items if rows.get(item.installed.row.instance) == item.installed.row]
+        await _store(tx, cluster, current, owners)
+    return list(finder.outages.values())
+
+
+async def _due(
+    db: Reader, cluster: str, owners: Mapping[str, str], everything: bool
+) -> list[stored.PluginRow]:
+    waiting = {
+        update.target
+        for update in (
+            *await find_updates(db, WRITTEN, with_reviews=False, source=cluster, credited=False),
+            *await find_updates(
+                db, [State.BLOCKED], with_reviews=False, source=cluster, origin="request", basis=""
+            ),
+        )
+    }
+    # A status beyond its grant is excused for a while, so it needs another look.
+    excused = {
+        name for name, note in (await stored.load_notes(db, cluster, STATUS)).items() if not note.value
+    }
+    return [
+        row
+        for name, row in (await stored.load_plugin_rows(db, cluster)).items()
+        if everything
+        or row.changed_seq is not None
+        or row.target in waiting
+        or name in excused
+        or row.target != owners.get(name, f"{cluster}/{name}")
+    ]
+
+
+class _Finder:
+    """The slow half: asks registries for the version behind each new digest."""
+
+    def __init__(self, pipeline: Pipeline, source: Source, updates: Sequence[Update]) -> None:
+        self._registries, self._source = pipeline.registries, source
+        self._ours = {(update.target, update.new.digest): update.new for update in updates}
+        self._found: dict[object, Release] = {}
+        self.outages: dict[str, Outage] = {}
+
+    def find_target(self, item: _Item) -> None:
+        plugin, instance, settings = item.installed.plugin, item.installed.row.instance, self._source.settings
+        pin, faults = pin_of(plugin, instance, _UNIT, settings.level)
+        name = f"{settings.name}/{instance}"
+        try:
+            release = self._release(name, pin, item.before)
+        except Outage as outage:
+            # Without its version, an older tag could pass for an update.
+            self.outages[pin.repository], item.unfinished = outage, True
+            pin = replace(pin, policy=Policy("none"), note=str(outage))
+            release = Release(pin.repository, "", pin.digest)
+        item.target = replace(
+            item.before or Target(name, settings.name, pin),
+            pin=pin,
+            baseline=release,
+            running=release,
+            basis=hash_of(release, holdings(plugin).inputs, settings.write),
+            problems=tuple(Problem(fault.reason, fault.message, dotted(fault.path)) for fault in faults),
+        )
+
+    def _release(self, name: str, pin: Pin, before: Target | None) -> Release:
+        def text(pin: Pin) -> object:
+            return pin.repository, pin.digest, pin.version, pin.policy
+
+        if before and before.baseline and text(before.pin) == text(pin):
+            return before.baseline
+        if (ours := self._ours.get((name, pin.digest))) and ours.tag and pin.names(ours):
+            return ours
+        if pin.policy.kind == "none":
+            return Release(pin.repository, "", pin.digest)
+        if pin.repository in self.outages:
+            raise self.outages[pin.repository]
+        if text(pin) not in self._found:
+            format = self._source.formats[pin.unit.format]
+            self._found[text(pin)] = Shelf(self._registries, pin.repository).pinned(format, pin)
+        return self._found[text(pin)]
+
+
+async def _store(tx: Transaction, cluster: str, items: Sequence[_Item], owners: Mapping[str, str]) -> None:
+    await _move_history(tx, cluster, items, owners)
+    updates = defaultdict(list)
+    for update in await updates_of(
+        tx, [item.installed.row.target for item in items], (*OPEN, State.BLOCKED, *WRITTEN)
+    ):
+        updates[update.target].append(update)
+    targets, rows, requesting = [], [], []
+    for item in items:
+        row, own = item.installed.row, updates[item.installed.row.target]
+        is_settled = row.instance in owners or await follow_landing(tx, cluster, item.installed, own)
+        if is_settled and item.target:
+            targets.append(item.target)
+            requesting.append((item.installed, item.target))
+        if is_settled:
+            asked = requests_of(item.installed.plugin)
+            rows.append(replace(row, asked=asked, changed_seq=row.changed_seq if item.unfinished else None))
+    before = {item.before.name: item.before for item in items if item.before}
+    changed = [target for target in targets if target != before.get(target.name)]
+    await save_targets(tx, changed)
+    for target in changed:
+        await skip_if_reverted(tx, Finding(target, before.get(target.name)))
+    await raise_requests(tx, requesting)
+    await add_releases(tx, {target.baseline for target in changed if target.baseline and target.baseline.tag})
+    await poll_now(tx, (target.pin.repository for target in changed))
+    if removed := [item.before for item in items if item.before and not item.target]:
+        await remove_targets(tx, removed, f"its Plugin is gone from {cluster}, or now comes from git")
+    gone = [
+        i.installed.row.instance
+        for i in items
+        if not (i.installed.exists or i.installed.plugin.grant_resource)
+    ]
+    await stored.save_plugin_rows(tx, cluster, rows, gone)
+    await check_status(tx, cluster, [item.installed for item in items])
+    await look_at_rollouts(tx, (item.installed.row.target for item in items))
+
+
+async def _move_history(
+    tx: Transaction, cluster: str, items: Sequence[_Item], owners: Mapping[str, str]
+) -> None:
+    """A Plugin that git has taken over, or given up, keeps its approvals under its new name."""
+    for item in items:
+        row = item.installed.row
+        if row.target != (name := owners.get(row.instance, f"{cluster}/{row.instance}")):
+            await rename_history(tx, cluster, row.target, name, item.installed.plugin.digest)
+            item.installed = replace(item.installed, row=replace(row, target=name))

@@ -1,0 +1,89 @@
+"""Asks a cluster how far an applied update has come. It reads the cluster, not an earlier sighting."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.cluster.client import Cluster
+from tagwarden.pipeline.adapters.cluster.connection import Object
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.updates import save_update, updates_of
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
+from tagwarden.pipeline.domain.rollouts import Rollout, worst
+from tagwarden.pipeline.domain.updates import State
+from tagwarden.pipeline.formats.interface import Format, Standing
+from tagwarden.pipeline.formats.openfief.live import read_plugin
+from tagwarden.pipeline.formats.openfief.status import rollout
+from tagwarden.pipeline.formats.timoni.format import TimoniFormat
+from tagwarden.pipeline.formats.timoni.modules.service import Build, Modules
+from tagwarden.pipeline.kube.readiness import readiness
+from tagwarden.pipeline.services.clusters.objects import keep
+
+
+async def look_at_rollouts(tx: Transaction, targets: Iterable[str]) -> None:
+    """Wakes the tracker for each target's last update, if that is not healthy yet."""
+    written = await updates_of(tx, list(targets), (State.APPLIED, State.FAILED, State.HEALTHY))
+    for update in {update.target: update for update in written}.values():
+        if update.state != State.HEALTHY:
+            await save_update(tx, replace(update, due_at=tx.now))
+
+
+def rollout_of(cluster: Cluster, format: Format, standing: Standing) -> Rollout:
+    if isinstance(format, TimoniFormat):
+        try:
+            return worst(_instances(cluster, format, standing))
+        except (InvalidInput, NotFound):
+            return Rollout("progressing", "its module no longer builds, so its health checks cannot run")
+    plugin = read_plugin(cluster, standing.pin.instances[0])
+    return (
+        rollout(plugin, standing.release.digest)
+        if plugin
+        else Rollout("progressing", "there is no such Plugin")
+    )
+
+
+def _instances(cluster: Cluster, format: TimoniFormat, standing: Standing) -> Iterator[Rollout]:
+    renderings = format.renderings(standing)
+    # A runtime builds a bundle for several clusters, which may have different instances.
+    renderings = [each for each in renderings if each.environment.name == cluster.name] or renderings
+    built = {(b.instance.namespace, b.instance.name): (r, b.build) for r in renderings for b in r.built}
+    if not built:
+        yield Rollout("progressing", "none of its instances could be built")
+    for (namespace, name), (rendering, build) in built.items():
+        secret = cluster.get("v1", "Secret", namespace, f"timoni.{name}")
+        record = keep(secret) if secret else None
+        if record is None or build is None:
+            found = Rollout("progressing", "it no longer builds" if record else "Timoni has no record of it")
+        elif record["busy"] or record["module"]["digest"] != standing.release.digest:
+            found = Rollout("progressing", "Timoni has not finished applying this version")
+        else:
+            found = worst(_inventory(cluster, format.modules, build, record["inventory"]))
+        yield replace(found, reason=rendering.environment.mask.text(found.of(f"{namespace}/{name}").reason))
+
+
+def _inventory(
+    cluster: Cluster, modules: Modules, build: Build, entries: Sequence[Object]
+) -> Iterator[Rollout]:
+    """A first install writes its record before it applies anything, so the record alone proves nothing."""
+    objects = []
+    for entry in entries:
+        namespace, _, rest = entry["id"].partition("_")
+        name, group, kind = ["", "", *rest.rsplit("_", 2)][-3:]
+        # The id writes each colon of an RBAC object's name as two underscores.
+        name = name.replace("__", ":") if group == "rbac.authorization.k8s.io" else name
+        if name and (live := cluster.get(f"{group}/{entry['v']}".lstrip("/"), kind, namespace, name)):
+            objects.append(live)
+        else:
+            yield Rollout("progressing", f"{kind} {name} does not exist")
+    for live, health in zip(objects, modules.health(build, objects), strict=True):
+        if health:
+            # The check's own error could quote the object, which may be a Secret.
+            status, why = (
+                str(health.status),
+                f"the health check {health.check.name} says {health.status or 'error'}",
+            )
+        else:
+            ready = readiness(live)
+            status, why = ready.status, ready.message
+        if status != "Current":
+            subject = f"{live['kind']} {live['metadata']['name']}"
+            yield Rollout("failed" if status == "Failed" else "progressing", why).of(subject)

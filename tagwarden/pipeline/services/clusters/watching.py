@@ -1,0 +1,110 @@
+"""Follows a cluster until something fails, and records the spans in which it did."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence, Set
+from contextlib import aclosing, suppress
+from datetime import timedelta
+from typing import Any
+
+from tagwarden.pipeline.adapters.cluster.connection import CRDS, Forbidden
+from tagwarden.pipeline.adapters.cluster.watch import Scope, Seen, follow
+from tagwarden.pipeline.adapters.store.clusters import save_span, watch_versions
+from tagwarden.pipeline.adapters.store.dead_letters import note_recovery
+from tagwarden.pipeline.adapters.store.leases import Busy
+from tagwarden.pipeline.adapters.store.sources import list_sources
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.services.clusters.objects import keep, permission_scopes
+from tagwarden.pipeline.services.clusters.owners import sources_deployed_to
+from tagwarden.pipeline.services.clusters.recording import forget_unwatched, record_seen
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.settings.sources import ClusterSettings
+
+HEARTBEAT = timedelta(seconds=5)
+# How often a kind that the cluster does not serve is asked for again.
+UNSERVED_SECONDS = 3
+
+
+class Watch:
+    def __init__(self, pipeline: Pipeline, settings: ClusterSettings) -> None:
+        self._pipeline, self._settings, self._name = pipeline, settings, settings.name
+        self._cluster, self._store = pipeline.clusters[settings.name], pipeline.store
+        self._versions: dict[str, str] = {}
+
+    async def run(self) -> None:
+        scopes = permission_scopes(self._settings)
+        await self._begin(scopes)
+        connected = {scope: asyncio.Event() for scope in scopes}
+        work = [self._follow(scope, event) for scope, event in connected.items()]
+        await _until_one_fails([*work, self._follow_crds(), self._keep_span(list(connected.values()))])
+
+    async def _begin(self, scopes: Sequence[Scope]) -> None:
+        """New scopes are stored together, so that no Plugin is seen without its grant."""
+        async with self._store.reading() as db:
+            self._versions = await watch_versions(db, self._name)
+            looked_at = {
+                source.name for source in await list_sources(db) if source.indexed_at or source.error
+            }
+        if not looked_at.issuperset(sources_deployed_to(self._pipeline.settings, self._name)):
+            raise Busy("which Plugins come from git is not known yet")
+        news = {}
+        for scope in scopes:
+            if scope.name not in self._versions:
+                async with aclosing(follow(self._cluster, scope, keep=keep)) as stream:
+                    news[scope] = await anext(stream)
+        dropped = self._versions.keys() - {scope.name for scope in (*scopes, Scope(CRDS))}
+        if news or dropped:
+            await self._record(news, dropped, first=True)
+
+    async def _follow(self, scope: Scope, connected: asyncio.Event) -> None:
+        while True:
+            version = self._versions.get(scope.name, "")
+            async with aclosing(follow(self._cluster, scope, version, keep=keep)) as stream:
+                async for seen in stream:
+                    if seen.version != self._versions.get(scope.name):
+                        await self._record({scope: seen})
+                    connected.set()
+            await asyncio.sleep(UNSERVED_SECONDS)
+
+    async def _follow_crds(self) -> None:
+        # Credentials that are limited to namespaces cannot see CRDs, and nothing else depends on them.
+        with suppress(Forbidden):
+            await self._follow(Scope(CRDS), asyncio.Event())
+
+    async def _record(
+        self, news: dict[Scope, Seen], dropped: Set[str] = frozenset(), first: bool = False
+    ) -> None:
+        settings = self._pipeline.settings
+        async with self._store.writing() as tx:
+            stored = await watch_versions(tx, self._name)
+            # A second holder of the lease must not put older objects over newer ones.
+            if any(stored.get(scope.name) != self._versions.get(scope.name) for scope in news):
+                raise Busy(f"another watcher has moved on in {self._name}")
+            await record_seen(tx, settings, self._name, news, first=first)
+            if dropped:
+                await forget_unwatched(tx, settings, self._settings, dropped)
+        self._versions |= {scope.name: seen.version for scope, seen in news.items()}
+
+    async def _keep_span(self, connected: Sequence[asyncio.Event]) -> None:
+        for event in connected:
+            await event.wait()
+        since = None
+        try:
+            while True:
+                async with self._store.writing() as tx:
+                    since = since or tx.now
+                    await save_span(tx, self._name, since, tx.now + 3 * HEARTBEAT)
+                    await note_recovery(tx, "watcher", self._name)
+                await asyncio.sleep(HEARTBEAT.total_seconds())
+        finally:
+            with suppress(Outage):
+                async with self._store.writing() as tx:
+                    await save_span(tx, self._name, since or tx.now, tx.now)
+
+
+async def _until_one_fails(work: Sequence[Coroutine[Any, Any, None]]) -> None:
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            for each in work:
+                tasks.create_task(each)
+    except* Exception as failures:
+        raise failures.exceptions[0] from None

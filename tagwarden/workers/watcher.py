@@ -1,0 +1,49 @@
+"""Watches every cluster. One copy holds each cluster's lease, and the others stand by."""
+
+import asyncio
+import random
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.store.dead_letters import note_failure
+from tagwarden.pipeline.adapters.store.leases import Busy, under_lease
+from tagwarden.pipeline.adapters.store.sources import load_source, save_source
+from tagwarden.pipeline.domain.errors import TagwardenError
+from tagwarden.pipeline.services.clusters.watching import Watch
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.settings.sources import ClusterSettings
+from tagwarden.workers.loop import REPORT_AT, keep_running
+
+# A watch that lasted this long had recovered, so its end is a first failure again.
+STEADY_SECONDS = 120
+
+
+async def run(pipeline: Pipeline) -> None:
+    async with asyncio.TaskGroup() as watches:
+        for settings in pipeline.settings.clusters:
+            watches.create_task(_keep_watching(pipeline, settings))
+
+
+async def _keep_watching(pipeline: Pipeline, settings: ClusterSettings) -> None:
+    failures, clock = 0, asyncio.get_running_loop().time
+
+    async def watch() -> None:
+        nonlocal failures
+        began = clock()
+        try:
+            await under_lease(pipeline.store, f"watch:{settings.name}", Watch(pipeline, settings).run)
+        except Busy:
+            raise
+        except TagwardenError as error:
+            failures = 1 if clock() - began > STEADY_SECONDS else failures + 1
+            if failures >= REPORT_AT:
+                await _report(pipeline, settings.name, str(error))
+            await asyncio.sleep(random.uniform(0, min(failures - 1, 15)))
+            raise
+
+    await keep_running(f"watcher of {settings.name}", watch, 0.5)
+
+
+async def _report(pipeline: Pipeline, cluster: str, message: str) -> None:
+    async with pipeline.store.writing() as tx:
+        await note_failure(tx, "watcher", cluster, message)
+        await save_source(tx, replace(await load_source(tx, cluster), error=message))

@@ -1,0 +1,95 @@
+"""A git source that names its cluster. The test plays the part of the tool that deploys it."""
+
+import yaml
+
+from tests.support.plugins import asking, grant, plugin, timoni_record
+from tests.support.waiting import wait_until
+from tests.support.world import READS_SECRETS, TARGET
+
+FEED = "fleet/plugins/feed.yaml#feed"
+
+
+def test_a_plugin_is_updated_in_git_and_followed_in_the_cluster(prod):
+    world, place = prod.world, {"namespace": prod.namespace}
+
+    def deploy(effective):
+        for resource in yaml.safe_load_all(world.git.read("plugins/feed.yaml")):
+            prod.kube.apply(resource, manager="gitops")
+        prod.report(effective)
+
+    first = prod.publish("1.0.0", asking())
+    resources = [plugin(asking(), image=first, policy="semver:1.x", **place), grant(asking(), **place)]
+    world.git.commit({"plugins/feed.yaml": yaml.safe_dump_all(resources)})
+    deploy(asking())
+    world.source |= {"plugins": ["plugins/*.yaml"], "cluster": "prod"}
+    prod.start(write="apply")
+
+    prod.publish("1.1.0", asking("new.example"))
+    world.approve(world.reaches("1.1.0", "pending"))
+    world.reaches("1.1.0", "applied")
+    assert prod.get("Plugin")["spec"]["image"] == first
+    deploy(asking("new.example"))
+    world.reaches("1.1.0", "healthy")
+    assert prod.comes_to_hold("effective", "new.example:443", FEED).approved_by == ("security-1",)
+    prod.catch_up()
+    assert ([update["target"] for update in world.updates()], world.events("drift.detected")) == ([FEED], [])
+
+    prod.put_plugin(asking(), image=first, manager="kubectl-edit")
+    prod.report(asking())
+    drift = world.event("drift.detected", kind="version-differs").data
+    assert (drift["target"], drift["by"], drift["digest"]) == (FEED, "kubectl-edit", first.partition("@")[2])
+
+    assert (
+        world.api("POST", "/grants/revoke", json={"target": FEED, "values": ["new.example"]}).status_code
+        == 200
+    )
+    assert list(yaml.safe_load_all(world.git.read("plugins/feed.yaml")))[1]["spec"] == asking()
+
+
+CHECK = """timoni: healthChecks: lease: {
+	group: "coordination.k8s.io"
+	kind:  "Lease"
+	#object: {...}
+	inProgress: false
+	failed:     #object.spec.holderIdentity == "broken"
+	current:    #object.spec.holderIdentity == "ready"
+}"""
+
+
+def test_a_timoni_instance_is_healthy_once_its_record_and_inventory_are(prod):
+    world, kube, metadata = prod.world, prod.kube, {"name": "app", "namespace": prod.namespace}
+    lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}
+    storage = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": storage}
+
+    def record(digest, manager="timoni"):
+        kube.apply(timoni_record(prod.namespace, "app", digest, inventory=[lease, claim]), manager=manager)
+
+    def waits_for(text):
+        wait_until(lambda: text in world.reaches("1.1.0", "applied", "failed")["reason"])
+
+    first = world.push("1.0.0")
+    world.pin(namespace=prod.namespace)
+    record(first)
+    world.source["cluster"] = "prod"
+    prod.start(timoni=True)
+
+    second = world.push("1.1.0", READS_SECRETS, more=CHECK)
+    world.approve(world.reaches("1.1.0", "pending"))
+    waits_for("has not finished")
+    assert prod.history("effective", TARGET) == {}
+
+    kube.apply(lease | {"spec": {"holderIdentity": "broken"}})
+    record(second)
+    assert "health check lease" in world.reaches("1.1.0", "failed")["reason"]
+    assert prod.comes_to_hold("effective", "get secrets cluster-wide", TARGET).approved_by == ("security-1",)
+
+    kube.apply(lease | {"spec": {"holderIdentity": "ready"}})
+    kube.apply(claim)
+    kube.apply({**claim, "status": {"phase": "Bound"}}, subresource="status")
+    world.reaches("1.1.0", "healthy")
+    assert not world.events("drift.detected")
+
+    record(first, manager="timoni-on-a-laptop")
+    assert world.event("drift.detected", kind="version-differs").data["by"] == "timoni-on-a-laptop"
+    assert prod.history("effective", TARGET) == {}

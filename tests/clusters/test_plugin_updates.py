@@ -1,0 +1,166 @@
+"""Plugins that live in a cluster are updated there."""
+
+from unittest import mock
+
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.services.clusters import writing
+from tests.support.cli import tagwarden
+from tests.support.plugins import asking, install_crds
+from tests.support.waiting import wait_until
+
+
+def values(permissions):
+    return [permission["value"] for permission in permissions]
+
+
+def test_a_new_host_is_approved_written_confirmed_and_the_old_one_trimmed(prod_on_each_database):
+    prod, world = prod_on_each_database, prod_on_each_database.world
+    prod.install(asking("old.example", dataTiers=[]), config={"days": 3})
+    prod.put_grant(asking("old.example", "spare.example"))
+    prod.start(write="apply")
+    assert prod.history("effective")["old.example:443"].approval == "baseline"
+
+    manifest = asking("new.example", configSchema={"properties": {"days": {"default": None}}})
+    image = prod.publish("1.1.0", manifest)
+    update = world.reaches("1.1.0", "pending")
+    assert (update["target"], update["from"]["version"]) == (prod.target, "1.0.0")
+    assert values(update["gained"]) == ["new.example:443"]
+    assert prod.get("Plugin")["spec"]["image"] != image
+
+    world.approve(update, reason="the new API")
+    world.reaches("1.1.0", "applied")
+    assert prod.get("Plugin")["spec"] == {"image": image, "manifest": manifest, "config": {"days": 3}}
+    assert prod.granted_hosts() == ["old.example", "spare.example", "new.example:443"]
+
+    prod.report(manifest, reason="Progressing")
+    wait_until(lambda: "Progressing" in world.reaches("1.1.0", "applied")["reason"])
+    assert "old.example" in prod.granted_hosts()
+    prod.report(manifest)
+    world.reaches("1.1.0", "healthy")
+    wait_until(lambda: prod.granted_hosts() == ["spare.example", "new.example:443"])
+
+    for stage in ("requested", "granted", "effective"):
+        credit = prod.comes_to_hold(stage, "new.example:443")
+        assert (credit.approved_by, credit.reason) == (("security-1",), "the new API")
+    prod.catch_up()
+    assert (len(world.updates()), world.events("drift.detected")) == (1, [])
+
+
+def test_after_a_crash_between_the_writes_only_what_was_approved_is_granted(prod):
+    world = prod.world
+    prod.install(asking())
+    prod.start(write="apply")
+    image = prod.publish("1.1.0", asking("new.example"))
+    with mock.patch.object(writing, "write_grant", side_effect=Outage("the process dies here")):
+        world.approve(world.reaches("1.1.0", "pending"))
+        wait_until(lambda: prod.get("Plugin")["spec"]["image"] == image)
+        world.stop()
+    assert prod.granted_hosts() == []
+
+    prod.ask_for(asking("new.example", "smuggled.example"))
+    prod.start(write="apply")
+    world.reaches("1.1.0", "applied")
+    assert prod.granted_hosts() == ["new.example:443"]
+    request = world.reaches("1.1.0", "pending")
+    assert (request["origin"], values(request["gained"])) == ("request", ["smuggled.example:443"])
+    assert prod.comes_to_hold("granted", "new.example:443").approved_by == ("security-1",)
+    assert not world.events("drift.detected")
+
+
+def test_an_edit_just_before_the_write_is_kept_and_voids_the_approval(prod):
+    world, write = prod.world, writing.write_plugin
+    prod.install(asking("a.example"))
+    prod.start(write="apply")
+    image = prod.get("Plugin")["spec"]["image"]
+    prod.publish("1.1.0", asking("a.example", "new.example"))
+    first = world.reaches("1.1.0", "pending")
+
+    def overtaken(*arguments):
+        prod.put_plugin(asking("a.example"), image=image, policy="semver:1.x", config={"edited": True})
+        write(*arguments)
+
+    with mock.patch.object(writing, "write_plugin", overtaken):
+        world.approve(first)
+        wait_until(lambda: world.reaches("1.1.0", "pending")["fingerprint"] != first["fingerprint"])
+    spec = prod.get("Plugin")["spec"]
+    assert (spec["image"], spec["config"], prod.granted_hosts()) == (image, {"edited": True}, ["a.example"])
+
+
+def test_without_the_opt_in_a_person_writes_what_was_approved(prod):
+    world, manifest = prod.world, asking("new.example")
+    prod.install(asking(), policy=None)
+    prod.start(level="minor")
+    image = prod.publish("1.1.0", manifest)
+    world.approve(world.reaches("1.1.0", "pending"))
+    world.apply("prod")
+    assert prod.get("Plugin")["spec"]["image"] != image
+    assert (
+        world.api("POST", "/grants/revoke", json={"target": prod.target, "values": ["connector"]}).status_code
+        == 409
+    )
+
+    prod.put_plugin(manifest, image=image)
+    prod.catch_up()
+    prod.put_grant(manifest, manager="operator-1")
+    assert world.reaches("1.1.0", "applied")["reason"] != ""
+    assert prod.comes_to_hold("granted", "new.example:443").approved_by == ("security-1",)
+    assert (len(world.updates()), world.events("drift.detected")) == (1, [])
+
+
+def test_an_edit_asks_once_and_a_revoked_host_is_not_asked_for_again(prod, monkeypatch):
+    world = prod.world
+    prod.install(asking("a.example"))
+    prod.start(write="apply")
+
+    prod.ask_for(asking("a.example", "b.example"))
+    request = world.reaches("1.0.0", "pending")
+    assert (request["requestedBy"], values(request["gained"])) == ("kubectl-edit", ["b.example:443"])
+    world.approve(request)
+    world.reaches("1.0.0", "applied")
+    assert prod.granted_hosts() == ["a.example", "b.example:443"]
+
+    for name, value in world.environment("auditor-1").items():
+        monkeypatch.setenv(name, value)
+    assert tagwarden("revoke", prod.target, "a.example").code == 2
+    monkeypatch.setenv("TAGWARDEN_TOKEN", world.environment("security-1")["TAGWARDEN_TOKEN"])
+    assert "holds c.example" in tagwarden("revoke", prod.target, "a.example", "c.example").err
+    assert tagwarden("revoke", prod.target, "a.example", "--reason", "unused").code == 0
+    assert prod.granted_hosts() == ["b.example:443"]
+    assert world.event("permission.revoked", reason="unused").actor == "security-1"
+    prod.catch_up()
+    assert (len(world.updates()), world.events("drift.detected")) == (1, [])
+
+    prod.ask_for(asking("b.example", "c.example"))
+    world.reject(world.reaches("1.0.0", "pending"))
+    prod.report(asking("b.example"), reason="RunningPreviousVersion")
+    prod.catch_up()
+    assert (len(world.updates()), prod.granted_hosts()) == (2, ["b.example:443"])
+
+
+def test_a_field_that_the_installed_crd_would_drop_blocks_the_update(prod):
+    install_crds(prod.kube, manifest_fields=["capabilities"])
+    prod.install(asking())
+    prod.start(write="apply")
+    prod.publish("1.1.0", asking(marketData=True))
+    [problem] = prod.world.reaches("1.1.0", "blocked")["problems"]
+    assert "spec.manifest.marketData" in problem["message"]
+
+
+def test_the_old_version_being_ready_fails_at_the_deadline_and_may_still_recover(prod):
+    world = prod.world
+    prod.install(asking("old.example"))
+    previous = prod.get("Plugin")["spec"]
+    prod.start(write="apply", rollout_deadline="2s")
+    prod.publish("1.0.1", asking())
+    world.reaches("1.0.1", "applied", "failed")
+    prod.report(asking("old.example"), reason="RunningPreviousVersion", deployed=previous)
+    assert "deadline" in world.reaches("1.0.1", "failed")["reason"]
+    assert prod.granted_hosts() == ["old.example"]
+
+    prod.report(asking())
+    world.reaches("1.0.1", "healthy")
+    wait_until(lambda: prod.granted_hosts() == [])
+
+    prod.put_plugin(previous["manifest"], image=previous["image"], policy="semver:1.x")
+    wait_until(lambda: "reverted" in world.targets()[prod.target].status or world.updates(state="pending"))
+    assert [update["origin"] for update in world.updates(state="pending")] == ["request"]

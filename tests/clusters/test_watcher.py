@@ -1,0 +1,92 @@
+import json
+from datetime import UTC, datetime
+
+from tagwarden.pipeline.adapters.store.clusters import load_objects
+from tagwarden.pipeline.adapters.store.tables.clusters import cluster_watches
+from tests.support.plugins import asking, install_crds, timoni_record
+from tests.support.waiting import wait_until
+
+
+def forget_history(world):
+    """As after a long absence: the server no longer has the versions at which the watches stopped."""
+
+    async def forget():
+        async with world.pipeline.store.writing() as tx:
+            await tx.execute(
+                cluster_watches.update().where(cluster_watches.c.scope.like("plugin%")).values(version="1")
+            )
+
+    world.call(forget())
+
+
+def test_what_happened_during_an_absence_is_found_and_the_absence_is_on_record(prod):
+    world = prod.world
+    for name in ("feed", "doomed", "still"):
+        prod.install(asking("a.example"), name=name, policy=None)
+    prod.start()
+    wait_until(prod.spans)
+    before = prod.changes()
+
+    prod.start(without=["watcher"])
+    forget_history(world)
+    away = datetime.now(UTC)
+    prod.kube.delete(prod.get("Plugin", "doomed"))
+    prod.put_grant(asking("a.example", "b.example"), manager="kubectl-edit")
+    prod.start()
+
+    drift = world.event("drift.detected", kind="grant-widened").data
+    assert (drift["target"], drift["by"]) == (prod.target, "kubectl-edit")
+    assert [permission["value"] for permission in drift["gained"]] == ["b.example:443"]
+    assert prod.history("granted")["b.example:443"].approval == "unapproved"
+    doomed = prod.target.replace("feed", "doomed")
+    wait_until(lambda: doomed not in world.targets())
+    assert (prod.history("effective", doomed), len(prod.history("granted", doomed))) == ({}, 2)
+    assert sorted(prod.changes()[len(before) :]) == [
+        ("deleted", "Plugin", "doomed"),
+        ("modified", "PluginGrant", "feed"),
+    ]
+    first, second = wait_until(lambda: len(spans := prod.spans()) == 2 and spans)
+    assert first["until"] < away < second["since"]
+
+
+def test_a_brief_widening_in_our_own_name_and_a_status_beyond_the_grant_are_drift(prod):
+    world = prod.world
+    prod.install(asking(), policy=None)
+    prod.start()
+    prod.put_grant(asking("brief.example"), manager="tagwarden")
+    prod.put_grant(asking(), manager="tagwarden")
+    assert world.event("drift.detected", kind="grant-widened").data["by"] == "tagwarden"
+
+    prod.report(asking("beyond.example"))
+    drift = world.event("drift.detected", kind="status-exceeds-grant").data
+    assert (drift["by"], drift["gained"][0]["value"]) == ("openfief-operator", "beyond.example:443")
+    assert prod.history("effective")["beyond.example:443"].approval == "unapproved"
+    prod.report(asking("beyond.example"), reason="Progressing")
+    prod.catch_up()
+    assert len(world.events("drift.detected")) == 2
+
+
+def test_only_what_the_settings_name_is_watched_and_no_value_is_kept(prod):
+    world, kube = prod.world, prod.kube
+    elsewhere = kube.namespace()
+    for namespace in (prod.namespace, elsewhere):
+        kube.apply(timoni_record(namespace, "app", "sha256:" + "1" * 64, values="password: hunter2"))
+    prod.start()
+    assert prod.changes() == []
+
+    prod.start(timoni=True)
+    world.event("cluster.changed", kind="Instance", name="app")
+    kept = world.read(load_objects, "prod", "Instance")
+    assert list(kept) == [f"{prod.namespace}/app"]
+    assert "hunter2" not in json.dumps([kept, [event.data for event in world.events()]])
+
+    install_crds(kube, manifest_fields=["capabilities"])
+    world.event("cluster.changed", change="modified", name="plugins.openfief.io")
+    prod.start()
+    wait_until(lambda: not world.read(load_objects, "prod", "Instance"))
+
+
+def test_a_cluster_that_refuses_is_reported_and_never_counts_as_watched(prod):
+    prod.start(kubeconfig=str(prod.kube.kubeconfig_for(prod.kube.user_token)))
+    assert "forbidden" in prod.world.event("work.failed", part="watcher").data["message"]
+    assert prod.spans() == []
