@@ -183,3 +183,17 @@ def test_candidates_follow_pep_440_within_the_sources_level(fleet):
     tags = ["0.9", "1.0.0", "1.2", "1.10.0", "1.2.0.1", "1.11.0rc1", "2.0.0", "latest"]
 
     assert fleet.format.candidates(fleet.pins()[1], fleet.current, tags) == ["1.10.0", "1.2.0.1", "1.2"]
+
+
+def test_a_version_that_the_registry_lacks_comes_from_the_catalog(fleet):
+    unpublished = replace(fleet.current, digest="")
+
+    review = fleet.format.review(fleet.standing(unpublished), push_plugin(fleet.repository, "1.0.1"))
+
+    assert (review.problems, review.gained) == ((), ())
+
+
+def test_only_the_blueprints_own_files_and_the_catalog_make_it_stale(fleet):
+    scan = fleet.format.scan(fleet.site, fleet.format.units(fleet.site)[0])
+
+    assert scan.reads == ("blueprints/inventory", BLUEPRINT, "catalog")

@@ -33,6 +33,7 @@ from tagwarden.pipeline.formats.cloudify.reading.imports import Imports
 from tagwarden.pipeline.formats.cloudify.reading.references import PluginReference
 from tagwarden.pipeline.formats.interface import Format, Site, Standing
 
+_NO_BASELINE = "The current version does not compile, so every permission counts as gained."
 _EMPTY_PLUGIN = Folder(Path(os.devnull), edits={PLUGIN_FILE: b""})
 
 
@@ -122,9 +123,7 @@ class CloudifyFormat(Format):
             held=held,
             diff=outline_diff(before, after.blueprint),
             settings=changed_settings(before, after.blueprint) if before else (),
-            notes=()
-            if before
-            else ("The current version does not compile, so every permission counts as gained.",),
+            notes=() if before else (_NO_BASELINE,),
             inputs=inputs_hash(after.blueprint),
         )
 
@@ -141,24 +140,19 @@ class CloudifyFormat(Format):
         def published(wanted: PluginReference) -> tuple[str, Folder] | None:
             if wanted.package not in site.settings.packages:
                 return None
-            is_rewritten = (repository_of(wanted.package, site.settings), wanted.exact) == (
-                release.repository,
-                release.tag,
-            )
-            is_the_pin = is_rewritten or (pinned and not edits and wanted == pinned.reference)
-            chosen = release if is_the_pin else self._select(wanted, site)
-            return (
-                (chosen.tag, pull_plugin(self._registries, chosen, self._cache_dir))
-                if chosen.digest
-                else None
-            )
+            repository = repository_of(wanted.package, site.settings)
+            names_release = repository == release.repository and wanted.exact == release.tag
+            is_unedited_pin = pinned and not edits and wanted == pinned.reference
+            chosen = release if names_release or is_unedited_pin else self._select(wanted, repository)
+            if not chosen.digest:
+                return None
+            return chosen.tag, pull_plugin(self._registries, chosen, self._cache_dir)
 
         main = _main(site, unit or standing.pin.unit, edits or {})
         return compile_blueprint(main, replace(_catalog(site), published=published))
 
-    def _select(self, wanted: PluginReference, site: Site) -> Release:
+    def _select(self, wanted: PluginReference, repository: str) -> Release:
         """Empty if the registry has no such version, which leaves it to the catalog."""
-        repository = repository_of(wanted.package, site.settings)
         with suppress(NotFound):
             for tag in wanted.matching(self._registries.tags(repository)):
                 return Release(repository, tag, self._registries.resolve(repository, tag))
