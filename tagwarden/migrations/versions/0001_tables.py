@@ -84,6 +84,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("worker", "subject", name="dead_letters_pkey"),
     )
     op.create_table(
+        "heartbeats",
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("host", TEXT, nullable=False),
+        sa.Column("pid", sa.Integer(), nullable=False),
+        sa.Column("version", TEXT, nullable=False),
+        sa.Column("workers", sa.JSON(), nullable=False),
+        sa.Column("started_at", MOMENT, nullable=False),
+        sa.Column("seen_at", MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="heartbeats_pkey"),
+    )
+    op.create_table(
         "journal",
         sa.Column("seq", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("time", MOMENT, nullable=False),
@@ -268,6 +279,12 @@ def upgrade() -> None:
     )
     op.create_index("targets_by_repository", "targets", ["repository"])
     op.create_index("targets_by_source_unit", "targets", ["source", "unit"])
+    op.create_table(
+        "traces",
+        sa.Column("seq", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("headers", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("seq", name="traces_pkey"),
+    )
     op.create_table(
         "units",
         sa.Column("source", TEXT, nullable=False),
