@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from tagwarden.pipeline.adapters.chat.apprise_services import AppriseService
 from tagwarden.pipeline.adapters.chat.destination import Destination
 from tagwarden.pipeline.adapters.chat.slack_api import SLACK_API
 from tagwarden.pipeline.adapters.chat.slack_app import SlackApp
@@ -17,14 +16,23 @@ def _url(settings: NotifySettings) -> str:
     return reveal(settings.url) or ""
 
 
+def slack_app_of(settings: NotifySettings) -> SlackApp:
+    return SlackApp(reveal(settings.token) or "", settings.channel or "", settings.api or SLACK_API)
+
+
 def _slack(settings: NotifySettings) -> Destination:
-    if settings.token and settings.channel:
-        return SlackApp(settings.token.get_secret_value(), settings.channel, settings.api or SLACK_API)
-    return SlackWebhook(_url(settings))
+    return slack_app_of(settings) if settings.token and settings.channel else SlackWebhook(_url(settings))
+
+
+def _apprise(settings: NotifySettings) -> Destination:
+    # Slow to import, and most installations do without it.
+    from tagwarden.pipeline.adapters.chat.apprise_services import AppriseService
+
+    return AppriseService(_url(settings))
 
 
 SERVICES: dict[str, Callable[[NotifySettings], Destination]] = {
-    "apprise": lambda settings: AppriseService(_url(settings)),
+    "apprise": _apprise,
     "slack": _slack,
     "teams": lambda settings: Teams(_url(settings)),
     "webhook": lambda settings: Webhook(_url(settings), reveal(settings.secret)),

@@ -1,0 +1,144 @@
+"""A request for approval as a message: what it shows, and how it reads as its updates move on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tagwarden.pipeline.adapters.chat.message import Line, Message, Tone
+from tagwarden.pipeline.adapters.store.database import Reader
+from tagwarden.pipeline.adapters.store.notifications import Post, kept_review
+from tagwarden.pipeline.adapters.store.updates import load_update
+from tagwarden.pipeline.domain.journal import Entry
+from tagwarden.pipeline.domain.reviews import Review, hash_of
+from tagwarden.pipeline.domain.rules import counted
+from tagwarden.pipeline.domain.updates import OPEN, State, Update
+from tagwarden.pipeline.services.notifications.messages import (
+    headline,
+    known,
+    permission_lines,
+    some,
+    target_fact,
+)
+from tagwarden.pipeline.services.votes import likeness
+
+ASKING = ("approval.requested", "approval.reminded")
+# Of a message's lines, some are kept for hazards.
+MAX_GAINS, MAX_HAZARDS = 15, 5
+
+_REVIEWED_ANEW = "Replaced by a newer review"
+_STANDINGS: dict[State, tuple[str, Tone]] = {
+    State.PENDING: ("Approval needed", "warning"),
+    State.PLANNED: ("Being reviewed again", "info"),
+    State.WAITING: ("Waiting", "info"),
+    State.BLOCKED: ("Blocked", "failure"),
+    State.APPROVED: ("Approved", "success"),
+    State.APPLYING: ("Approved", "success"),
+    State.APPLIED: ("Applied", "success"),
+    State.HEALTHY: ("Applied", "success"),
+    State.FAILED: ("Applied", "success"),
+    State.REJECTED: ("Rejected", "failure"),
+    State.EXPIRED: ("Expired", "info"),
+    State.SUPERSEDED: ("Superseded", "info"),
+}
+
+
+class Rendering(NamedTuple):
+    message: Message
+    # Whether it will never read differently.
+    is_final: bool
+
+
+async def post_for(db: Reader, destination: str, entries: Sequence[Entry]) -> Post:
+    """Of a release's updates, it shows those that are alike and gain the most risk, and counts the rest."""
+    latest = {entry.subject: entry.data for entry in entries}
+    kinds = defaultdict(list)
+    for id, data in latest.items():
+        review = await kept_review(db, id, data["fingerprint"])
+        asked = replace(await load_update(db, id), review=review, reason=data["reason"])
+        kinds[likeness(asked)].append(asked)
+    shown = max(kinds.values(), key=_weight)
+    covers = tuple((update.id, latest[update.id]["fingerprint"]) for update in shown)
+    return Post(
+        id=hash_of(destination, entries[0].hash, covers)[:32],
+        destination=destination,
+        covers=covers,
+        others=len(latest) - len(shown),
+        reason=shown[0].reason,
+        is_reminder=entries[0].type == "approval.reminded",
+    )
+
+
+async def render(db: Reader, post: Post, url: str) -> Rendering:
+    updates = [await load_update(db, id) for id, _ in post.covers]
+    review, first = await kept_review(db, *post.covers[0]), updates[0]
+    seen = dict(post.covers)
+    # Without a fingerprint it is being reviewed again, which may well find the same.
+    standing = [update for update in updates if update.fingerprint in (None, seen[update.id])]
+    pending = [update for update in standing if update.state == State.PENDING]
+    outcomes = Counter(_STANDINGS[update.state] for update in standing)
+    outcomes += Counter({(_REVIEWED_ANEW, "info"): len(updates) - len(standing)})
+    outcome, tone = _STANDINGS[State.PENDING] if pending else outcomes.most_common(1)[0][0]
+    targets = [update.target for update in updates]
+    facts = known(
+        target_fact(targets),
+        ("Version", f"{some(update.current.label for update in updates)} → {first.new.label}"),
+        ("Repository", first.new.repository),
+        ("Why", post.reason),
+        *(_votes(pending[0]) if pending else _verdict(standing)),
+        (
+            "Now",
+            ", ".join(f"{n} {word.lower()}" for (word, _), n in outcomes.items())
+            if len(outcomes) > 1
+            else "",
+        ),
+    )
+    lines, more = _findings(review)
+    message = Message(
+        f"{'Still needs approval' if pending and post.is_reminder else outcome}: "
+        + headline(first.new.repository, first.new.label, targets),
+        tone,
+        facts,
+        lines,
+        more,
+        link=f"{url}/updates/{first.id}",
+        approval_id=post.id if pending else None,
+        footer=_scope(post, first),
+    )
+    return Rendering(message, is_final=not any(update.state in OPEN for update in standing))
+
+
+def _weight(updates: Sequence[Update]) -> tuple[int, ...]:
+    review = updates[0].review or Review()
+    risks = Counter(permission.risk for permission in review.gained)
+    is_open = any(update.state == State.PENDING for update in updates)
+    return is_open, risks["critical"], risks["high"], len(review.hazards), len(updates)
+
+
+def _findings(review: Review) -> tuple[list[Line], int]:
+    gains, hazards = permission_lines(review.gained), [Line(f"hazard: {hazard}") for hazard in review.hazards]
+    lines = gains[:MAX_GAINS] + hazards[:MAX_HAZARDS]
+    return lines, len(gains) + len(hazards) - len(lines)
+
+
+def _votes(update: Update) -> list[tuple[str, str]]:
+    assert update.ruling
+    voters = f" ({', '.join(update.approved_by)})" if update.approved_by else ""
+    return [
+        ("Approvals", f"{len(update.approved_by)} of {update.ruling.quorum}{voters}"),
+        ("From", ", ".join(update.ruling.approvers)),
+    ]
+
+
+def _verdict(updates: Sequence[Update]) -> list[tuple[str, str]]:
+    stopped = (update for update in updates if _STANDINGS[update.state][1] != "success")
+    return [
+        ("Approved by", some(name for update in updates for name in update.approved_by)),
+        ("Reason", some(update.reason for update in stopped)),
+    ]
+
+
+def _scope(post: Post, first: Update) -> str:
+    alike = f"All {len(post.covers):,} gain the same; this is the review of {first.target}."
+    others = f"Not covered here: {counted(post.others, 'more target')} of this release, with other findings."
+    return " ".join([alike] * (len(post.covers) > 1) + [others] * bool(post.others))

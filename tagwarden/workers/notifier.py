@@ -1,0 +1,79 @@
+"""Sends the journal to chats and webhooks. Each destination runs alone, so none can hold up another."""
+
+import asyncio
+from contextlib import aclosing
+from datetime import UTC, datetime
+from functools import partial
+
+from tagwarden.pipeline.adapters.chat.destination import Destination, Refused
+from tagwarden.pipeline.adapters.chat.services import open_destination
+from tagwarden.pipeline.adapters.chat.slack_api import SLACK_API
+from tagwarden.pipeline.adapters.chat.slack_socket import listen
+from tagwarden.pipeline.adapters.store.dead_letters import note_failure
+from tagwarden.pipeline.adapters.store.journal import cursor_of
+from tagwarden.pipeline.adapters.store.leases import under_lease
+from tagwarden.pipeline.adapters.store.notifications import (
+    cursor_name,
+    enrol_destinations,
+    forget_other_destinations,
+)
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.services.notifications.clicks import handle_click
+from tagwarden.pipeline.services.notifications.courier import REFUSED, WORKER, Courier, send_refused_again
+from tagwarden.pipeline.services.notifications.daily_head import record_head_if_due
+from tagwarden.pipeline.services.notifications.herald import Herald
+from tagwarden.pipeline.settings.people import NotifySettings
+from tagwarden.pipeline.settings.values import reveal
+from tagwarden.workers.loop import keep_running, serve
+
+# In seconds: how often a lease is tried for, the day is checked, and Slack's socket is opened again.
+TAKE_OVER, HEAD_CHECK, RECONNECT = 1, 60, 10
+
+
+async def run(pipeline: Pipeline) -> None:
+    started, destinations = datetime.now(UTC), pipeline.settings.notify
+    async with pipeline.store.writing() as tx:
+        await forget_other_destinations(tx, [settings.name for settings in destinations])
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(keep_running(WORKER, partial(record_head_if_due, pipeline.store), HEAD_CHECK))
+        tasks.create_task(serve(pipeline, WORKER, partial(_retry_dead_letter, pipeline)))
+        for settings in destinations:
+            name, bell = f"{WORKER}: {settings.name}", asyncio.Event()
+            await pipeline.bus.ring_on_events(bell)
+            deliver = partial(_deliver, pipeline, settings, started, bell)
+            lease = partial(under_lease, pipeline.store, cursor_name(settings.name), deliver)
+            tasks.create_task(keep_running(name, lease, TAKE_OVER))
+            if settings.app_token:
+                tasks.create_task(keep_running(name, partial(_listen, pipeline, settings), RECONNECT))
+
+
+async def _deliver(
+    pipeline: Pipeline, settings: NotifySettings, started: datetime, bell: asyncio.Event
+) -> None:
+    async with pipeline.store.writing() as tx:
+        await enrol_destinations(tx, [settings.name], started)
+        cursor = await cursor_of(tx, cursor_name(settings.name)) or 0
+    async with aclosing(await _open(pipeline, settings)) as destination:
+        await Courier(pipeline, settings, Herald(pipeline, settings, destination), cursor).run(bell)
+
+
+async def _open(pipeline: Pipeline, settings: NotifySettings) -> Destination:
+    try:
+        return await asyncio.to_thread(open_destination, settings)
+    except Refused as refusal:
+        async with pipeline.store.writing() as tx:
+            await note_failure(tx, WORKER, settings.name, f"{refusal}; its messages are kept")
+        raise
+
+
+async def _listen(pipeline: Pipeline, settings: NotifySettings) -> None:
+    """Slack gives each click to one of the open sockets, so every copy may listen."""
+    on_click = partial(handle_click, pipeline, settings)
+    await listen(reveal(settings.app_token) or "", on_click, settings.api or SLACK_API)
+
+
+async def _retry_dead_letter(pipeline: Pipeline, subject: str) -> None:
+    for settings in pipeline.settings.notify:
+        if subject == settings.name + REFUSED:
+            async with aclosing(open_destination(settings)) as destination:
+                await send_refused_again(pipeline, settings.name, Herald(pipeline, settings, destination))
