@@ -1,0 +1,21 @@
+"""The web console: pages rendered on the server, with one stylesheet and no script."""
+
+from fastapi import FastAPI
+
+from tagwarden.workers.gateway.console import (
+    assets,
+    audit,
+    health,
+    links,
+    matrix,
+    queue,
+    sign_in,
+    targets,
+    updates,
+)
+
+
+def install(app: FastAPI) -> None:
+    app.include_router(links.router, prefix="/api/v1")
+    for pages in (assets, sign_in, queue, updates, matrix, targets, audit, health):
+        app.include_router(pages.router, include_in_schema=False)

@@ -1,0 +1,31 @@
+"""Links that sign the caller in to the console."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from tagwarden.pipeline.domain.events import Data
+from tagwarden.workers.gateway.access import ThePipeline, Viewer
+from tagwarden.workers.gateway.console.identities import Identity
+from tagwarden.workers.gateway.console.sessions import issue
+from tagwarden.workers.gateway.console.visitors import LOCAL_PATH
+
+router = APIRouter(tags=["console"])
+
+
+class Landing(Data):
+    path: str = Field(default="/", pattern=LOCAL_PATH, max_length=2000)
+    """The page of the console to land on."""
+
+
+class SignInLink(Data):
+    url: str
+    expires_at: datetime
+
+
+@router.post("/sign-in-links")
+async def make_sign_in_link(pipeline: ThePipeline, person: Viewer, body: Landing | None = None) -> SignInLink:
+    """A URL that signs in as the caller. It works once, and is as secret as their token until then."""
+    code, expires_at = await issue(pipeline, "link", Identity(person.name), (body or Landing()).path)
+    return SignInLink(url=f"{pipeline.settings.url}/sign-in/link?code={code}", expires_at=expires_at)

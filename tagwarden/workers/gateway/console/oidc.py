@@ -1,0 +1,113 @@
+"""Sign-in at an OpenID Connect provider: the code flow, with PKCE and a nonce."""
+
+import hmac
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.starlette_client import OAuth
+
+from tagwarden.pipeline.adapters.store.sign_ins import name_of_account
+from tagwarden.pipeline.domain.errors import Forbidden, NotFound, Outage
+from tagwarden.pipeline.domain.plain_text import one_line
+from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.pipeline.settings.people import OidcSettings
+from tagwarden.workers.gateway.console.identities import OIDC, Identity
+from tagwarden.workers.gateway.console.sessions import derive
+
+log = logging.getLogger(__name__)
+
+CALLBACK = "/sign-in/oidc/callback"
+MAX_NAME = 254
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One visit to the provider. All that it must remember follows from a secret in the browser's cookie."""
+
+    pipeline: Pipeline
+    secret: str
+
+    async def address(self) -> str:
+        derived = {name: derive(self.secret, name) for name in ("state", "nonce", "code_verifier")}
+        with _provider_faults():
+            client = await self._client()
+            return str((await client.create_authorization_url(self._callback, **derived))["url"])
+
+    async def identity(self, answer: Mapping[str, str]) -> Identity:
+        state = answer.get("state", "").encode()
+        if not self.secret or not hmac.compare_digest(state, derive(self.secret, "state").encode()):
+            raise Forbidden("this sign-in took too long or was not begun in this browser; begin again")
+        if "code" not in answer:
+            raise Forbidden(f"the provider refused: {one_line(answer.get('error', 'no code'), 100)}")
+        with _provider_faults():
+            claims = await self._claims(answer["code"])
+        claimed = _name_in(claims, self._settings.name_claim)
+        async with self.pipeline.store.writing() as tx:
+            name = await name_of_account(tx, hash_of(claims["iss"], claims["sub"]), claimed)
+        groups = claims.get(self._settings.groups_claim)
+        listed = groups if isinstance(groups, list) else [groups]
+        return Identity(OIDC + name, tuple(group for group in listed if isinstance(group, str)))
+
+    async def _claims(self, code: str) -> dict[str, Any]:
+        client = await self._client()
+        verifier = derive(self.secret, "code_verifier")
+        token = await client.fetch_access_token(self._callback, code=code, code_verifier=verifier)
+        claims = await client.parse_id_token(token, derive(self.secret, "nonce"))
+        if not claims:
+            raise Forbidden("the provider sent no ID token")
+        # Some providers keep the ID token small, and give the rest on request.
+        wanted = {self._settings.name_claim, self._settings.groups_claim}
+        if wanted - claims.keys() and "userinfo_endpoint" in client.server_metadata:
+            return {**await client.userinfo(token={**token, "userinfo": claims}), **claims}
+        return dict(claims)
+
+    async def _client(self) -> Any:
+        settings = self._settings
+        issuer = settings.issuer.rstrip("/")
+        scope = " ".join(dict.fromkeys(("openid", *settings.scopes)))
+        client = OAuth().register(
+            "provider",
+            client_id=settings.client_id,
+            client_secret=settings.client_secret.get_secret_value(),
+            server_metadata_url=f"{issuer}/.well-known/openid-configuration",
+            client_kwargs={"scope": scope, "code_challenge_method": "S256", "timeout": 10},
+        )
+        if str((await client.load_server_metadata()).get("issuer")).rstrip("/") != issuer:
+            raise Forbidden("the provider names another issuer than `oidc.issuer` does")
+        return client
+
+    @property
+    def _settings(self) -> OidcSettings:
+        if self.pipeline.settings.oidc is None:
+            raise NotFound("the settings have no `oidc` section; sign in with a token")
+        return self.pipeline.settings.oidc
+
+    @property
+    def _callback(self) -> str:
+        return self.pipeline.settings.url + CALLBACK
+
+
+def _name_in(claims: Mapping[str, Any], claim: str) -> str:
+    name = claims.get(claim)
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME or name != one_line(name):
+        raise Forbidden(f"the provider gave no usable `{claim}` claim; see `oidc.nameClaim`")
+    if claim == "email" and claims.get("email_verified") in (False, "false"):
+        raise Forbidden(f"the provider has not verified the address {name}")
+    return name.lower()
+
+
+@contextmanager
+def _provider_faults() -> Iterator[None]:
+    try:
+        yield
+    except AuthlibBaseError as error:
+        raise Forbidden(f"the provider's answer was not accepted: {one_line(str(error), 200)}") from error
+    except (httpx2.HTTPError, ValueError, RuntimeError) as error:
+        log.warning("the OIDC provider cannot be used: %r", error)
+        raise Outage("the sign-in provider does not answer properly; the gateway's log says more") from error

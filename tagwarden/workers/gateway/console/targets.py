@@ -1,0 +1,75 @@
+"""The targets, and one target: why it is or is not moving, and what it could do when."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from fastapi import Request, Response
+
+from tagwarden.pipeline.adapters.store.overviews import search_targets
+from tagwarden.pipeline.adapters.store.targets import targets_named
+from tagwarden.pipeline.adapters.store.updates import page_of_updates
+from tagwarden.pipeline.domain.errors import NotFound
+from tagwarden.pipeline.services.audit.answers import Holding
+from tagwarden.pipeline.services.audit.permissions import find_changes, find_permissions
+from tagwarden.pipeline.services.audit.questions import ChangeQuestion, PermissionQuestion
+from tagwarden.pipeline.services.explain import explain
+from tagwarden.workers.gateway.access import ThePipeline
+from tagwarden.workers.gateway.console.questions import question_of
+from tagwarden.workers.gateway.console.rendering import Words, render
+from tagwarden.workers.gateway.console.routing import page_router
+from tagwarden.workers.gateway.console.timeline import timeline_of
+from tagwarden.workers.gateway.console.visitors import Visitor
+
+router = page_router()
+
+TARGETS_PER_PAGE = 100
+MAX_HOLDINGS = 2000
+
+
+@router.get("/targets")
+async def targets_page(
+    request: Request, pipeline: ThePipeline, _: Visitor, text: Words = "", after: Words = ""
+) -> Response:
+    async with pipeline.store.reading() as db:
+        found = await search_targets(db, text.strip(), after, TARGETS_PER_PAGE + 1)
+    targets = found[:TARGETS_PER_PAGE]
+    next = targets[-1].name if len(found) > len(targets) else None
+    return render(request, "targets.html", targets=targets, text=text, paged=bool(after), next=next)
+
+
+@router.get("/targets/{name:path}")
+async def target_page(
+    request: Request,
+    pipeline: ThePipeline,
+    _: Visitor,
+    name: str,
+    stage: Literal["requested", "granted", "effective"] = "effective",
+) -> Response:
+    """A target that was removed still has its history."""
+    if not name:
+        raise NotFound("name a target")
+    store, settings, about = pipeline.store, pipeline.settings, {"target": name, "stage": stage}
+    async with store.reading() as db:
+        target = next(iter(await targets_named(db, [name])), None)
+        reasons = await explain(db, pipeline, target) if target else []
+        updates = await page_of_updates(db, (), None, 20, target=name)
+    present = await find_permissions(
+        store, settings, question_of(PermissionQuestion, about), None, MAX_HOLDINGS
+    )
+    changes = await find_changes(store, settings, question_of(ChangeQuestion, about), None, MAX_HOLDINGS)
+    found: list[Holding] = [*present.items, *(each for each in changes.items if each.change == "lost")]
+    holdings = [held for held in found if held.target == name]
+    if not (target or holdings or updates):
+        raise NotFound(f"there is no target {name}")
+    return render(
+        request,
+        "target.html",
+        name=name,
+        target=target,
+        reasons=reasons,
+        updates=updates,
+        stage=stage,
+        timeline=timeline_of(holdings, datetime.now(UTC)),
+        caveats=present.caveats,
+        cut=bool(present.next or changes.next),
+    )
