@@ -1,7 +1,7 @@
 """Writing the permission history."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,22 +33,45 @@ async def record_observations(
 ) -> dict[str, list[Interval]]:
     """Close and open intervals, tied to the journal entry `seq`. Gives those that began, by target."""
     held = await open_intervals(tx, list({seen.target for seen in observations}))
-    ended_ids, rows = [], []
+    ended_ids, rows, vouched = [], [], []
     begun_by_target: dict[str, list[Interval]] = defaultdict(list)
     for seen in map(_fitted, observations):
         ended, begun = advance(held[seen.target, seen.seen_in], seen)
-        ended_ids += [interval.id for interval in ended]
-        rows += [_row(seen, interval) | {"since": tx.now, "since_seq": seq} for interval in begun]
+        ending = {(interval.stage, interval.permission): interval for interval in ended}
+        for interval in begun:
+            if old := ending.pop((interval.stage, interval.permission), None):
+                vouched.append((old, interval.credit))
+            else:
+                rows.append(_row(seen, interval) | {"since": tx.now, "since_seq": seq})
+        ended_ids += [interval.id for interval in ending.values()]
         begun_by_target[seen.target] += begun
     for chunk in in_chunks(ended_ids):
         await tx.execute(
             intervals.update().where(intervals.c.id.in_(chunk)).values(until=tx.now, until_seq=seq)
         )
     await tx.execute(intervals.insert(), rows)
+    await vouch(tx, vouched, seq)
     return begun_by_target
 
 
-def interval_of(row: sa.RowMapping) -> Interval:
+async def vouch(tx: Transaction, credits: Sequence[tuple[Interval, Credit]], seq: int) -> None:
+    """Change who answers for open intervals from now on. Answers about the past keep the former credit.
+
+    Only the first person to vouch for an interval counts, so that no answer changes afterwards.
+    """
+    change = intervals.update().where(intervals.c.id == sa.bindparam("row"), intervals.c.vouched_at.is_(None))
+    when = {"vouched_at": tx.now, "vouched_seq": seq}
+    await tx.execute(
+        change, [{"row": old.id, "former": old.credit, **fields_of(new), **when} for old, new in credits]
+    )
+
+
+def stored_value(value: str) -> str:
+    value = storable(value)
+    return value if len(value) <= MAX_VALUE else f"{value[: MAX_VALUE - 13]}…{hash_of(value)[:12]}"
+
+
+def interval_of(row: Mapping[Any, Any]) -> Interval:
     permission = Permission(
         row["kind"], row["value"], row["risk"], row["place"], row["holder"], row["sentence"]
     )
@@ -66,9 +89,7 @@ def _fitted(seen: Observation) -> Observation:
 
 
 def _as_stored(permission: Permission) -> Permission:
-    value, holder = storable(permission.value), storable(permission.holder)
-    if len(value) > MAX_VALUE:
-        value = f"{value[: MAX_VALUE - 13]}…{hash_of(value)[:12]}"
+    value, holder = stored_value(permission.value), storable(permission.holder)
     if (value, holder) == (permission.value, permission.holder):
         return permission
     return replace(permission, value=value, holder=holder)
@@ -83,6 +104,7 @@ def _row(seen: Observation, interval: Interval) -> dict[str, Any]:
         "stage": interval.stage,
         "kind": permission.kind,
         "value": permission.value,
+        "scope": permission.value.rpartition(" ")[2] if permission.kind == "rbac" else "",
         "holder": permission.holder,
         "risk": permission.risk,
         "place": permission.where,

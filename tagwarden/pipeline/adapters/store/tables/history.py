@@ -12,6 +12,7 @@ from tagwarden.pipeline.adapters.store.columns import (
     partial_index,
     required,
 )
+from tagwarden.pipeline.domain.history import Credit
 
 permission_intervals = sa.Table(
     "permission_intervals",
@@ -22,6 +23,8 @@ permission_intervals = sa.Table(
     required("stage"),
     required("kind"),
     required("value"),
+    # The last word of an RBAC value: its namespace, or `cluster-wide`. It is only searched by.
+    required("scope"),
     required("holder"),
     required("risk"),
     required("place"),
@@ -37,7 +40,14 @@ permission_intervals = sa.Table(
     required("approved_by", Typed(tuple[str, ...])),
     required("reason"),
     optional("update_id"),
+    # Set when it was attested or approved after it began: when, in which entry, and its credit until then.
+    optional("vouched_at", Moment),
+    optional("vouched_seq", sa.BigInteger),
+    optional("former", Typed(Credit)),
     sa.Index(None, "target", "since"),
-    sa.Index(None, "value", "since"),
+    sa.Index(None, "kind", "value"),
+    sa.Index(None, "scope", "value"),
+    sa.Index(None, "approval", "target"),
+    partial_index("permissions_vouched", "vouched_at", where="vouched_at IS NOT NULL"),
     partial_index("permissions_held", "target", "seen_in", where="until IS NULL"),
 )

@@ -1,0 +1,137 @@
+"""Narrowing the permission history by index. A search may give more rows than asked for, never fewer."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, get_args
+
+import sqlalchemy as sa
+
+from tagwarden.pipeline.adapters.store.database import Reader
+from tagwarden.pipeline.adapters.store.tables.history import permission_intervals as intervals
+from tagwarden.pipeline.domain.history import GIT
+from tagwarden.pipeline.domain.periods import Period
+from tagwarden.pipeline.domain.permissions import Kind, value_prefixes
+
+Condition = sa.ColumnElement[bool]
+
+_LAST_CHARACTER = "\U0010ffff"
+_ONE_SCOPE = re.compile(r".* (?:in ([^\s*]+)|cluster-wide)")
+_other = intervals.alias("other")
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    stage: str
+    kind: str | None = None
+    value: str | None = None
+    target: str | None = None
+    seen_in: str | None = None
+
+    def conditions(self) -> list[Condition]:
+        found: list[Condition] = [intervals.c.stage.in_([self.stage, "all"])]
+        if self.kind:
+            found.append(intervals.c.kind == self.kind)
+        if self.value:
+            kinds = [self.kind] if self.kind else get_args(Kind)
+            found.append(sa.or_(*(_may_answer(kind, self.value) for kind in kinds)))
+        if self.target:
+            found.append(may_match(intervals.c.target, self.target))
+        if self.seen_in:
+            found.append(intervals.c.seen_in == self.seen_in)
+        return found
+
+
+async def held_rows(
+    db: Reader,
+    conditions: Sequence[Condition],
+    period: Period | None,
+    after: tuple[str, int] | None,
+    limit: int,
+) -> Sequence[sa.RowMapping]:
+    """What was held at any time in the period, or is held now, by target."""
+    order = (intervals.c.target, intervals.c.id)
+    query = intervals.select().where(*conditions, _held_in(period)).order_by(*order).limit(limit)
+    return await db.rows(query.where(sa.tuple_(*order) > after) if after else query)
+
+
+async def changed_rows(
+    db: Reader,
+    conditions: Sequence[Condition],
+    period: Period,
+    after: tuple[datetime, int] | None,
+    limit: int,
+) -> list[dict[str, Any]]:
+    """Intervals that began or ended in the period, oldest first, each with its `change` and `time`."""
+    rows: list[dict[str, Any]] = []
+    for change, time in (("gained", intervals.c.since), ("lost", intervals.c.until)):
+        query = intervals.select().where(*conditions, time >= period.start, time < period.end)
+        if after:
+            query = query.where(sa.tuple_(time, intervals.c.id) > after)
+        found = await db.rows(query.order_by(time, intervals.c.id).limit(limit))
+        rows += [{**row, "change": change, "time": row[time.name]} for row in found]
+    return sorted(rows, key=lambda row: (row["time"], row["id"]))[:limit]
+
+
+async def installers(db: Reader, target: str | None, period: Period | None) -> Sequence[sa.RowMapping]:
+    """Each `target` that installs something, with that `value`."""
+    columns = (intervals.c.target, intervals.c.value)
+    query = sa.select(*columns).where(intervals.c.kind == "install", _held_in(period))
+    if target:
+        query = query.where(may_match(intervals.c.target, target))
+    return await db.rows(query.distinct().order_by(*columns))
+
+
+def may_have_approval(approvals: Collection[str], period: Period | None) -> Condition:
+    current = intervals.c.approval.in_(approvals)
+    return current | (intervals.c.vouched_at >= period.end) if period else current
+
+
+def not_run_by(clusters: Collection[str], period: Period | None) -> Condition:
+    """Leaves out what git pins for a target that one of these clusters ran all the while."""
+    ran = sa.exists().where(_other.c.seen_in.in_(clusters), *_throughout(period))
+    return (intervals.c.seen_in != GIT) | ~ran
+
+
+def not_requested(period: Period | None) -> Condition:
+    same = [_other.c[name] == intervals.c[name] for name in ("seen_in", "kind", "value")]
+    requested = sa.exists().where(_other.c.stage == "requested", *same, *_throughout(period))
+    return (intervals.c.stage == "granted") & ~requested
+
+
+def may_match(column: sa.ColumnElement[str], pattern: str) -> Condition:
+    prefix, star, _ = pattern.partition("*")
+    return _starts_with(column, prefix) if star else column == pattern
+
+
+def _may_answer(kind: str, pattern: str) -> Condition:
+    starts = (_starts_with(intervals.c.value, prefix) for prefix in value_prefixes(kind, pattern))
+    condition = (intervals.c.kind == kind) & sa.or_(*starts)
+    if kind == "rbac" and (scope := _ONE_SCOPE.fullmatch(pattern)):
+        return condition & intervals.c.scope.in_([scope[1] or "cluster-wide", "cluster-wide"])
+    return condition
+
+
+def _starts_with(column: sa.ColumnElement[str], prefix: str) -> Condition:
+    """A range, which an index serves in both databases. SQLite's LIKE would ignore case, too."""
+    return (column >= prefix) & (column <= prefix + _LAST_CHARACTER) if prefix else sa.true()
+
+
+def _held_in(period: Period | None) -> Condition:
+    still = intervals.c.until.is_(None)
+    if period is None:
+        return still
+    return (intervals.c.since < period.end) & (still | (intervals.c.until > period.start))
+
+
+def _throughout(period: Period | None) -> list[Condition]:
+    """That another interval of the same target lasts for all that this one has of the period."""
+    same, still = _other.c.target == intervals.c.target, _other.c.until.is_(None)
+    if period is None:
+        return [same, still]
+    return [
+        same,
+        (_other.c.since <= period.start) | (_other.c.since <= intervals.c.since),
+        still | (_other.c.until >= period.end) | (_other.c.until >= intervals.c.until),
+    ]

@@ -1,0 +1,55 @@
+"""A named person vouches for permissions that nobody approved."""
+
+from pydantic import Field, field_validator
+
+from tagwarden.pipeline.adapters.store.database import Store
+from tagwarden.pipeline.adapters.store.history import open_intervals, stored_value, vouch
+from tagwarden.pipeline.domain.errors import NotFound, WrongState
+from tagwarden.pipeline.domain.events import MAX_ITEMS, PermissionsData
+from tagwarden.pipeline.domain.history import Credit
+from tagwarden.pipeline.domain.people import Person
+from tagwarden.pipeline.domain.permissions import Kind, Permission, riskiest_first
+from tagwarden.pipeline.services.audit.questions import Question, Words, matches
+
+NEVER_APPROVED = ("baseline", "unapproved")
+
+
+class Attestation(Question):
+    target: Words
+    reason: Words
+    kind: Kind | None = None
+    value: Words | None = Field(default=None, description="`*` stands for any text.")
+
+    @field_validator("reason")
+    @classmethod
+    def _says_something(cls, reason: str) -> str:
+        if not reason.strip():
+            raise ValueError("say why these permissions are acceptable")
+        return reason
+
+    def covers(self, permission: Permission) -> bool:
+        """By its text alone. To vouch for one verb is not to vouch for the wildcard that allows it."""
+        value = self.value and stored_value(self.value)
+        return self.kind in (None, permission.kind) and matches(permission.value, value)
+
+
+async def attest(store: Store, person: Person, attestation: Attestation) -> tuple[Permission, ...]:
+    """It covers every stage, in git and in clusters, from now on. Gives what was attested."""
+    person.require("approver")
+    target, reason = attestation.target, attestation.reason
+    async with store.writing() as tx:
+        held = [interval for place in (await open_intervals(tx, [target])).values() for interval in place]
+        named = [interval for interval in held if attestation.covers(interval.permission)]
+        if not named:
+            raise NotFound(f"no target named {target} holds {'such a' if held else 'any'} permission")
+        chosen = [interval for interval in named if interval.credit.approval in NEVER_APPROVED]
+        if not chosen:
+            raise WrongState(f"these permissions of {target} are already approved or attested")
+        permissions = riskiest_first(interval.permission for interval in chosen)
+        data = PermissionsData(
+            target=target, reason=reason, permissions=permissions[:MAX_ITEMS], count=len(permissions)
+        )
+        seq = tx.record("permission.attested", target, data, person.name)
+        credit = Credit("attested", (person.name,), reason)
+        await vouch(tx, [(interval, credit) for interval in chosen], seq)
+    return permissions

@@ -1,0 +1,76 @@
+"""The permission history."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from pydantic import AwareDatetime
+
+from tagwarden.pipeline.domain.events import Data
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.services.audit.answers import Caveats, Change, Holding
+from tagwarden.pipeline.services.audit.attest import Attestation, attest
+from tagwarden.pipeline.services.audit.permissions import Answer, find_changes, find_permissions
+from tagwarden.pipeline.services.audit.questions import ChangeQuestion, PermissionQuestion
+from tagwarden.pipeline.services.audit.spreadsheet import answer_as_csv
+from tagwarden.workers.gateway.access import Approver, ThePipeline, Viewer
+from tagwarden.workers.gateway.api.audit import Paging, csv_response
+from tagwarden.workers.gateway.pages import Page, Serial, cursor_of, place_of
+
+router = APIRouter(prefix="/permissions", tags=["permissions"])
+
+
+class PermissionQuery(Paging, PermissionQuestion):
+    pass
+
+
+class ChangeQuery(Paging, ChangeQuestion):
+    pass
+
+
+class Holdings(Caveats, Page[Holding]):
+    """`unseen` and `unwatched` are filled on the first page."""
+
+
+class Changes(Caveats, Page[Change]):
+    """`unseen` and `unwatched` are filled on the first page."""
+
+
+class Attested(Data):
+    target: str
+    approved_by: tuple[str, ...]
+    permissions: tuple[Permission, ...]
+
+
+@router.get("", response_model=Holdings)
+async def list_permissions(
+    pipeline: ThePipeline, _: Viewer, query: Annotated[PermissionQuery, Query()]
+) -> Holdings | Response:
+    """What is held now, or was held at a time, by target."""
+    find = partial(find_permissions, pipeline.store, pipeline.settings, query)
+    if query.format == "csv":
+        return await csv_response(answer_as_csv(Holding, find), "permissions")
+    return Holdings(**_page(await find(place_of(query.cursor, tuple[str, Serial]), query.limit)))
+
+
+@router.get("/changes", response_model=Changes)
+async def list_changes(
+    pipeline: ThePipeline, _: Viewer, query: Annotated[ChangeQuery, Query()]
+) -> Changes | Response:
+    """What was gained and lost between two times, oldest first."""
+    find = partial(find_changes, pipeline.store, pipeline.settings, query)
+    if query.format == "csv":
+        return await csv_response(answer_as_csv(Change, find), "changes")
+    return Changes(**_page(await find(place_of(query.cursor, tuple[AwareDatetime, Serial]), query.limit)))
+
+
+@router.post("/attest")
+async def attest_permissions(pipeline: ThePipeline, person: Approver, body: Attestation) -> Attested:
+    """Vouch for what a target holds without approval. Answers about earlier times do not change."""
+    permissions = await attest(pipeline.store, person, body)
+    return Attested(target=body.target, approved_by=(person.name,), permissions=permissions)
+
+
+def _page(answer: Answer[Any, Any]) -> dict[str, Any]:
+    cursor = answer.next and cursor_of(answer.next)
+    return {"items": answer.items, "next": cursor, **dict(answer.caveats)}
