@@ -77,7 +77,7 @@ def test_a_timoni_instance_is_healthy_once_its_record_and_inventory_are(prod):
     second = world.push("1.1.0", READS_SECRETS, more=CHECK)
     world.approve(world.reaches("1.1.0", "pending"))
     waits_for("has not finished")
-    assert prod.history("effective", TARGET) == {}
+    assert "get secrets cluster-wide" not in prod.history("effective", TARGET)
 
     kube.apply(lease | {"spec": {"holderIdentity": "broken"}})
     record(second)
@@ -92,4 +92,4 @@ def test_a_timoni_instance_is_healthy_once_its_record_and_inventory_are(prod):
 
     record(first, manager="timoni-on-a-laptop")
     assert world.event("drift.detected", kind="version-differs").data["by"] == "timoni-on-a-laptop"
-    assert prod.history("effective", TARGET) == {}
+    assert "get secrets cluster-wide" not in prod.history("effective", TARGET)

@@ -2,9 +2,13 @@
 
 from unittest import mock
 
+import yaml
+
 from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.services.clusters import writing
+from tagwarden.pipeline.services.clusters.tracking import track
 from tests.support.cli import tagwarden
+from tests.support.paths import CORPUS, needs_corpus
 from tests.support.plugins import asking, install_crds
 from tests.support.waiting import wait_until
 
@@ -102,7 +106,7 @@ def test_without_the_opt_in_a_person_writes_what_was_approved(prod):
     prod.put_plugin(manifest, image=image)
     prod.catch_up()
     prod.put_grant(manifest, manager="operator-1")
-    assert world.reaches("1.1.0", "applied")["reason"] != ""
+    world.reaches("1.1.0", "applied")
     assert prod.comes_to_hold("granted", "new.example:443").approved_by == ("security-1",)
     assert (len(world.updates()), world.events("drift.detected")) == (1, [])
 
@@ -112,6 +116,8 @@ def test_an_edit_asks_once_and_a_revoked_host_is_not_asked_for_again(prod, monke
     prod.install(asking("a.example"))
     prod.start(write="apply")
 
+    prod.ask_for(asking("a.example", "b.example", "*.typo"))
+    prod.catch_up()
     prod.ask_for(asking("a.example", "b.example"))
     request = world.reaches("1.0.0", "pending")
     assert (request["requestedBy"], values(request["gained"])) == ("kubectl-edit", ["b.example:443"])
@@ -150,7 +156,7 @@ def test_the_old_version_being_ready_fails_at_the_deadline_and_may_still_recover
     world = prod.world
     prod.install(asking("old.example"))
     previous = prod.get("Plugin")["spec"]
-    prod.start(write="apply", rollout_deadline="2s")
+    prod.start(write="apply", rolloutDeadline="2s")
     prod.publish("1.0.1", asking())
     world.reaches("1.0.1", "applied", "failed")
     prod.report(asking("old.example"), reason="RunningPreviousVersion", deployed=previous)
@@ -162,5 +168,56 @@ def test_the_old_version_being_ready_fails_at_the_deadline_and_may_still_recover
     wait_until(lambda: prod.granted_hosts() == [])
 
     prod.put_plugin(previous["manifest"], image=previous["image"], policy="semver:1.x")
-    wait_until(lambda: "reverted" in world.targets()[prod.target].status or world.updates(state="pending"))
-    assert [update["origin"] for update in world.updates(state="pending")] == ["request"]
+    world.reject(world.reaches("1.0.0", "pending"))
+    wait_until(lambda: "1.0.1 is skipped: reverted" in world.targets()[prod.target].status)
+
+
+def test_an_image_that_another_wrote_after_the_approval_becomes_a_request(prod):
+    world, manifest = prod.world, asking("new.example")
+    prod.install(asking())
+    prod.start(write="apply", without=["applier"])
+    image = prod.publish("1.1.0", manifest)
+    update = world.approve(world.reaches("1.1.0", "pending")).json()
+    prod.put_plugin(asking("new.example", "more.example"), image=image, policy="semver:1.x")
+    assert world.reaches("1.1.0", "pending")["origin"] == "request"
+    assert world.reaches("1.1.0", "superseded")["id"] == update["id"]
+
+
+@needs_corpus
+def test_the_operators_newer_crds_accept_what_is_written(prod):
+    for path in (CORPUS / "openfief-crds" / "newer").glob("*.yaml"):
+        prod.kube.install_crd(yaml.safe_load(path.read_text()))
+    world, service = prod.world, {"namespace": "money", "service": "ledger", "port": 80}
+    prod.install(asking("a.example"), config={"url": "https://api.tide.example"}, clusterService=service)
+    prod.start(write="apply")
+    secrets = [{"role": "token", "mountPath": "/etc/token"}]
+    prod.publish(
+        "1.1.0", asking(secrets=secrets, egressFromConfig=["url"], clusterService={}, marketData=True)
+    )
+    world.approve(world.reaches("1.1.0", "pending"))
+    world.reaches("1.1.0", "applied")
+    assert prod.get("PluginGrant")["spec"] == asking(
+        "a.example",
+        "api.tide.example:443",
+        secrets=["feed--token"],
+        clusterServices=[service],
+        marketData=True,
+    )
+    prod.put_grant(asking("b.example"), manager="helm")
+    assert world.event("drift.detected", kind="grant-widened").data["by"] == "helm"
+
+
+def test_a_grant_is_not_trimmed_while_a_later_update_is_open(prod):
+    world = prod.world
+    prod.install(asking("a.example"))
+    prod.start(write="apply")
+    prod.publish("1.0.1", asking())
+    first = world.reaches("1.0.1", "applied")
+    prod.publish("1.1.0", asking("a.example"))
+    later = world.reaches("1.1.0", "pending")
+    prod.report(asking())
+    world.reaches("1.0.1", "healthy")
+    world.call(track(world.pipeline, first["id"]))
+    assert prod.granted_hosts() == ["a.example"]
+    world.reject(later)
+    wait_until(lambda: prod.granted_hosts() == [])

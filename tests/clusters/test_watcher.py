@@ -1,8 +1,11 @@
+import asyncio
 import json
 from datetime import UTC, datetime
 
 from tagwarden.pipeline.adapters.store.clusters import load_objects
+from tagwarden.pipeline.adapters.store.leases import Busy
 from tagwarden.pipeline.adapters.store.tables.clusters import cluster_watches
+from tagwarden.pipeline.services.clusters.watching import Watch
 from tests.support.plugins import asking, install_crds, timoni_record
 from tests.support.waiting import wait_until
 
@@ -90,3 +93,26 @@ def test_a_cluster_that_refuses_is_reported_and_never_counts_as_watched(prod):
     prod.start(kubeconfig=str(prod.kube.kubeconfig_for(prod.kube.user_token)))
     assert "forbidden" in prod.world.event("work.failed", part="watcher").data["message"]
     assert prod.spans() == []
+
+
+def test_two_watchers_at_once_record_a_change_once_and_one_gives_way(prod):
+    prod.start(without=["watcher", "indexer"])
+    pipeline = prod.world.pipeline
+
+    async def race():
+        watches = []
+        for count in (1, 2):
+            watches.append(asyncio.create_task(Watch(pipeline, pipeline.settings.clusters[0]).run()))
+            await asyncio.to_thread(
+                wait_until, lambda count=count: len(prod.spans()) == count or watches[0].done()
+            )
+        await asyncio.to_thread(prod.put_grant, asking())
+        done, others = await asyncio.wait(watches, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.to_thread(prod.world.event, "cluster.changed", name="feed")
+        for watch in others:
+            watch.cancel()
+        await asyncio.wait(watches)
+        return done.pop().exception()
+
+    assert isinstance(prod.world.call(race()), Busy)
+    assert prod.changes() == [("added", "PluginGrant", "feed")]

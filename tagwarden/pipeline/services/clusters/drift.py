@@ -74,9 +74,10 @@ class _Running:
 
 
 async def check_versions(pipeline: Pipeline, settings: ClusterSettings) -> None:
-    if await _compare(pipeline, settings, announcing=False):
+    sources = sources_deployed_to(pipeline.settings, settings.name)
+    if sources and await _compare(pipeline, settings, announcing=False):
         # The cluster may only be ahead of our last look at git.
-        for name in sources_deployed_to(pipeline.settings, settings.name):
+        for name in sources:
             await pipeline.sources[name].index(pipeline)
         await _compare(pipeline, settings, announcing=True)
 

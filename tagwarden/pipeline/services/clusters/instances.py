@@ -65,7 +65,11 @@ async def _observe(
     async with pipeline.store.writing() as tx:
         in_git = (await open_intervals(tx, [target.name])).get((target.name, GIT), ())
         credits = {interval.permission: interval.credit for interval in in_git}
-        seen = Observation(target.name, cluster, min(modules), {"effective": held})
+        # The cluster can be ahead of the index, so an approval may come to light after the permission.
+        approved = {
+            permission: credit for permission, credit in credits.items() if credit.approval == "approved"
+        }
+        seen = Observation(target.name, cluster, min(modules), {"effective": held}, approved)
         seen = replace(seen, otherwise=lambda permission: credits.get(permission, fallback))
         await record_observations(tx, [seen], (await head(tx))[0])
         await stored.save_notes(tx, cluster, TOPIC, {target.name: state})

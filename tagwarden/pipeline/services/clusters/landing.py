@@ -16,8 +16,9 @@ from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
 from tagwarden.pipeline.formats.openfief.plugin import Plugin
 from tagwarden.pipeline.formats.openfief.rights import Rights, permissions_of
 from tagwarden.pipeline.services.clusters.history import Installed, observe_plugins
-from tagwarden.pipeline.services.clusters.objects import last_manager, manager_of
+from tagwarden.pipeline.services.clusters.objects import manager_of
 from tagwarden.pipeline.services.moves import move, start
+from tagwarden.pipeline.settings.sources import SourceSettings
 
 # A write that a live watch has not shown for this long was undone before the watcher saw it.
 UNSEEN = timedelta(minutes=1)
@@ -29,33 +30,45 @@ def still_to_grant(plugin: Plugin, update: Update) -> Rights:
     return frozenset(right for right in plugin.pending if right.permission(plugin.name) in gained)
 
 
-def requests_of(plugin: Plugin) -> list[str]:
-    return sorted(map(_key, plugin.request.permissions()))
+def requests_of(each: Installed) -> Sequence[str]:
+    """Nobody is asked about an invalid Plugin or grant, so what it adds stays unasked until it is mended."""
+    if each.exists and not _is_well_formed(each.plugin):
+        return each.row.asked
+    return sorted(map(_key, each.plugin.request.permissions()))
 
 
-async def follow_landing(tx: Transaction, cluster: str, each: Installed, updates: Sequence[Update]) -> bool:
+async def follow_landing(
+    tx: Transaction, source: SourceSettings, each: Installed, updates: Sequence[Update]
+) -> bool:
     """False while an update is part of the way in. The target then stays as that update knows it."""
-    plugin, is_settled = each.plugin, True
+    cluster, plugin, is_settled = source.name, each.plugin, True
     for update in updates:
         has_image = plugin.digest == update.new.digest
-        has_landed = has_image and not still_to_grant(plugin, update)
+        has_landed = has_image and _is_well_formed(plugin) and not still_to_grant(plugin, update)
         if update.state in WRITTEN and not update.credited:
-            if has_landed or (
-                tx.now - update.changed_at > UNSEEN
-                and await was_watched(tx, cluster, tx.now - UNSEEN, tx.now)
-            ):
+            if has_landed or await _was_undone(tx, update):
                 await _credit(tx, cluster, each, update)
             else:
                 is_settled = False
+        elif update.state == State.APPLYING:
+            is_settled = False
         elif update.state == State.APPROVED and has_landed and _changes_something(update):
-            by = last_manager(plugin.grant_resource or plugin.resource)
+            by = manager_of(plugin.grant_resource if update.origin == "request" else plugin.resource, "spec")
             applied = await move(tx, update, State.APPLIED, reason=f"written by {by}", due_at=tx.now)
             await _credit(tx, cluster, each, applied)
-        elif update.state == State.APPLYING or (
-            update.state == State.APPROVED and has_image and update.current != update.new
-        ):
-            is_settled = False
+        elif update.state == State.APPROVED and has_image and update.current != update.new:
+            # Where people do the writing, the grant comes next.
+            is_settled &= source.write == "commit"
     return is_settled
+
+
+async def _was_undone(tx: Transaction, update: Update) -> bool:
+    since = tx.now - UNSEEN
+    return update.changed_at < since and await was_watched(tx, update.source, since, tx.now)
+
+
+def _is_well_formed(plugin: Plugin) -> bool:
+    return not (plugin.request.faults or plugin.grant.faults)
 
 
 async def raise_requests(tx: Transaction, plugins: Sequence[tuple[Installed, Target]]) -> None:

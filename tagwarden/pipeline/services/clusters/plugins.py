@@ -12,7 +12,7 @@ from tagwarden.pipeline.adapters.store.targets import save_targets, targets_name
 from tagwarden.pipeline.adapters.store.timers import poll_now
 from tagwarden.pipeline.adapters.store.updates import find_updates, updates_of
 from tagwarden.pipeline.documents.reader import dotted
-from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.errors import InvalidInput, Outage
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.targets import Pin, Release, Target, Unit
@@ -28,8 +28,9 @@ from tagwarden.pipeline.services.clusters.owners import plugin_owners
 from tagwarden.pipeline.services.clusters.rollouts import look_at_rollouts
 from tagwarden.pipeline.services.context import Pipeline, Source
 from tagwarden.pipeline.services.indexing.findings import Finding
-from tagwarden.pipeline.services.indexing.recording import skip_if_reverted, remove_targets
+from tagwarden.pipeline.services.indexing.recording import remove_targets, skip_if_reverted
 from tagwarden.pipeline.services.releases import Shelf
+from tagwarden.pipeline.settings.sources import SourceSettings
 
 _UNIT = Unit(OpenFiefFormat.name, ())
 
@@ -56,12 +57,12 @@ async def index_plugins(pipeline: Pipeline, source: Source, *, everything: bool)
     items = [_Item(each, targets.get(name)) for each, name in zip(installed, names, strict=True)]
     finder = _Finder(pipeline, source, updates)
     ours = [item for item in items if item.installed.exists and item.installed.row.instance not in owners]
-    await asyncio.to_thread(lambda: [finder.find_target(item) for item in ours])
+    await asyncio.to_thread(finder.find_targets, ours)
     async with pipeline.store.writing() as tx:
         # Those that the watcher has changed meanwhile are left for the run that it asked for.
         rows = await stored.load_plugin_rows(tx, cluster, [each.row.instance for each in installed])
         current = [item for item in items if rows.get(item.installed.row.instance) == item.installed.row]
-        await _store(tx, cluster, current, owners)
+        await _store(tx, source.settings, current, owners)
     return list(finder.outages.values())
 
 
@@ -101,16 +102,20 @@ class _Finder:
         self._found: dict[object, Release] = {}
         self.outages: dict[str, Outage] = {}
 
-    def find_target(self, item: _Item) -> None:
+    def find_targets(self, items: Sequence[_Item]) -> None:
+        for item in items:
+            self._find_target(item)
+
+    def _find_target(self, item: _Item) -> None:
         plugin, instance, settings = item.installed.plugin, item.installed.row.instance, self._source.settings
         pin, faults = pin_of(plugin, instance, _UNIT, settings.level)
         name = f"{settings.name}/{instance}"
         try:
             release = self._release(name, pin, item.before)
-        except Outage as outage:
+        except (Outage, InvalidInput) as error:
             # Without its version, an older tag could pass for an update.
-            self.outages[pin.repository], item.unfinished = outage, True
-            pin = replace(pin, policy=Policy("none"), note=str(outage))
+            self.outages[pin.repository], item.unfinished = Outage(str(error)), True
+            pin = replace(pin, policy=Policy("none"), note=str(error))
             release = Release(pin.repository, "", pin.digest)
         item.target = replace(
             item.before or Target(name, settings.name, pin),
@@ -139,7 +144,10 @@ class _Finder:
         return self._found[text(pin)]
 
 
-async def _store(tx: Transaction, cluster: str, items: Sequence[_Item], owners: Mapping[str, str]) -> None:
+async def _store(
+    tx: Transaction, source: SourceSettings, items: Sequence[_Item], owners: Mapping[str, str]
+) -> None:
+    cluster = source.name
     await _move_history(tx, cluster, items, owners)
     updates = defaultdict(list)
     for update in await updates_of(
@@ -149,12 +157,12 @@ async def _store(tx: Transaction, cluster: str, items: Sequence[_Item], owners: 
     targets, rows, requesting = [], [], []
     for item in items:
         row, own = item.installed.row, updates[item.installed.row.target]
-        is_settled = row.instance in owners or await follow_landing(tx, cluster, item.installed, own)
+        is_settled = row.instance in owners or await follow_landing(tx, source, item.installed, own)
         if is_settled and item.target:
             targets.append(item.target)
             requesting.append((item.installed, item.target))
         if is_settled:
-            asked = requests_of(item.installed.plugin)
+            asked = requests_of(item.installed)
             rows.append(replace(row, asked=asked, changed_seq=row.changed_seq if item.unfinished else None))
     before = {item.before.name: item.before for item in items if item.before}
     changed = [target for target in targets if target != before.get(target.name)]

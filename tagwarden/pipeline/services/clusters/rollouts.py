@@ -14,7 +14,8 @@ from tagwarden.pipeline.formats.interface import Format, Standing
 from tagwarden.pipeline.formats.openfief.live import read_plugin
 from tagwarden.pipeline.formats.openfief.status import rollout
 from tagwarden.pipeline.formats.timoni.format import TimoniFormat
-from tagwarden.pipeline.formats.timoni.modules.service import Build, Modules
+from tagwarden.pipeline.formats.timoni.modules.build import Build
+from tagwarden.pipeline.formats.timoni.modules.service import Modules
 from tagwarden.pipeline.kube.readiness import readiness
 from tagwarden.pipeline.services.clusters.objects import keep
 

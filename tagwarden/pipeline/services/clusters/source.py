@@ -65,9 +65,7 @@ class ClusterSource:
                 await sync_at(tx, name, min(state.due_at or tx.now, tx.now + REORDERING))
 
 
-def cluster_sources(
-    settings: Settings, _store: object, registries: Registries, _clusters: object
-) -> dict[str, Source]:
+def cluster_sources(settings: Settings, registries: Registries) -> dict[str, Source]:
     formats = {LivePlugins.name: LivePlugins(registries)}
 
     def source(cluster: ClusterSettings) -> ClusterSource:
