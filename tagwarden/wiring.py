@@ -3,10 +3,13 @@
 import asyncio
 import importlib
 import importlib.util
-from collections.abc import AsyncIterator, Iterable
+import secrets
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+
+from pydantic import SecretStr
 
 from tagwarden.pipeline.adapters.bus.jetstream import Bus
 from tagwarden.pipeline.adapters.cluster.client import Cluster
@@ -20,11 +23,13 @@ from tagwarden.pipeline.formats.cloudify.format import CloudifyFormat
 from tagwarden.pipeline.formats.interface import Format
 from tagwarden.pipeline.formats.openfief.format import OpenFiefFormat
 from tagwarden.pipeline.formats.timoni.format import TimoniFormat
+from tagwarden.pipeline.services.clusters.source import cluster_sources
 from tagwarden.pipeline.services.context import Pipeline, Source
 from tagwarden.pipeline.services.git_source import GitSource, clone_of
 from tagwarden.pipeline.settings.model import Settings
+from tagwarden.pipeline.settings.people import UserSettings
 from tagwarden.pipeline.settings.values import reveal
-from tagwarden.workers import WORKERS
+from tagwarden.workers import WORKERS, heartbeat
 
 # Threads mostly wait for programs and registries. Lanes bound what each kind of work may take of them.
 THREADS = 64
@@ -60,6 +65,19 @@ def make_state_folder(settings: Settings) -> None:
         raise TagwardenError(f"cannot use the state folder {settings.state}: {error.strerror}") from error
 
 
+def _with_token(user: UserSettings, state: Path) -> UserSettings:
+    """Settings are committed and the state folder is not, so a token that belongs there is made on demand."""
+    if user.token or not user.token_file:
+        return user
+    if not user.token_file.is_relative_to(state):
+        raise TagwardenError(f"the token file of {user.name}, {user.token_file}, does not exist")
+    token = secrets.token_urlsafe(32)
+    user.token_file.parent.mkdir(parents=True, exist_ok=True)
+    user.token_file.touch(0o600)
+    user.token_file.write_text(token + "\n")
+    return user.model_copy(update={"token": SecretStr(token)})
+
+
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator[Store]:
     make_state_folder(settings)
@@ -76,6 +94,8 @@ async def open_pipeline(settings: Settings) -> AsyncIterator[Pipeline]:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings))
+        users = tuple(_with_token(user, settings.state) for user in settings.users)
+        settings = settings.model_copy(update={"users": users})
         nats = reveal(settings.nats) or stack.enter_context(NatsServer(settings.state / "jetstream")).url
         bus = Bus(nats, settings.jetstream)
         await bus.connect()
@@ -88,17 +108,16 @@ async def open_pipeline(settings: Settings) -> AsyncIterator[Pipeline]:
             source.name: GitSource(source, formats, clone_of(source, settings.state))
             for source in settings.sources
         }
-        if settings.clusters and importlib.util.find_spec("tagwarden.pipeline.services.clusters.source"):
-            module = importlib.import_module("tagwarden.pipeline.services.clusters.source")
-            sources |= module.cluster_sources(settings, store, registries, clusters)
+        sources |= cluster_sources(settings, registries)
         yield Pipeline(settings, store, bus, registries, sources, clusters)
 
 
-async def run_workers(pipeline: Pipeline, names: Iterable[str]) -> None:
+async def run_workers(pipeline: Pipeline, names: Sequence[str]) -> None:
     """Until cancelled. Every process also relays what it journals."""
     modules = ["tagwarden.workers.relay", *(WORKERS[name] for name in dict.fromkeys(names))]
     try:
         async with asyncio.TaskGroup() as workers:
+            workers.create_task(heartbeat.run(pipeline, names))
             for module in filter(importlib.util.find_spec, modules):
                 workers.create_task(importlib.import_module(module).run(pipeline))
     except* TagwardenError as failures:

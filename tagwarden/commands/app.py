@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_GROUPS = "demo setup init doctor plan run updates votes controls grants rules audit dead_letters database schema diff validate bundle module plugin blueprint notify"  # noqa: E501
+_GROUPS = "demo setup init doctor plan run console updates votes controls grants rules audit dead_letters database schema diff validate bundle module plugin blueprint notify"  # noqa: E501
 for group in _GROUPS.split():
     if importlib.util.find_spec(f"tagwarden.commands.{group}"):
         app.add_typer(importlib.import_module(f"tagwarden.commands.{group}").app)

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 import httpx
+import nats
 import yaml
 
 from tagwarden.pipeline.adapters.programs.server import free_port
@@ -131,12 +132,13 @@ class World:
         return self
 
     def stop(self):
-        if self.pipeline:
-            self.pipeline = None
+        was_running, self.pipeline = self.pipeline, None
+        if was_running and self._thread.is_alive():
             self._loop.call_soon_threadsafe(self._task.cancel)
             self._thread.join()
 
     def answers(self, path):
+        assert self._thread.is_alive(), "Tagwarden has stopped"
         with suppress(httpx.TransportError):
             return self.http.get(path).status_code == 200
 
@@ -152,6 +154,15 @@ class World:
                 return await query(db, *arguments, **options)
 
         return self.call(read())
+
+    def is_idle(self):
+        """Whether the workers have answered every event on the bus."""
+
+        async def consumers():
+            async with await nats.connect(self.settings["nats"]) as client:
+                return await client.jetstream().consumers_info("TAGWARDEN")
+
+        return not any(info.num_pending or info.num_ack_pending for info in self.call(consumers()))
 
     # Each of these runs one step to its end, so a test can then assert that something did not happen.
 

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,7 +28,7 @@ _PACKAGE = Path(tagwarden.__file__).parent
 # A wheel holds the examples. In a checkout they lie beside the package.
 EXAMPLES = next(folder for folder in (_PACKAGE / "examples", _PACKAGE.parent / "examples") if folder.is_dir())
 EXAMPLE_HOST = "registry.example.com"
-PATIENCE_SECONDS = 180
+PATIENCE_SECONDS = 90
 
 _TAGWARDEN = (sys.executable, "-m", "tagwarden")
 
@@ -80,6 +81,10 @@ class Stage:
             "no_proxy": "127.0.0.1",
         }
 
+    @cached_property
+    def _up(self) -> _Up:
+        return _Up(self)
+
     def lay_out_fleet(self) -> None:
         """Copy the examples, with the registry's real address in place of the example one."""
         shutil.copytree(EXAMPLES, self.folder, dirs_exist_ok=True)
@@ -92,7 +97,7 @@ class Stage:
 
     def start_tagwarden(self) -> None:
         _show(["tagwarden", "up", "-c", "tagwarden.yaml"])
-        self._stack.enter_context(_Up(self))
+        self._stack.enter_context(self._up)
 
     def tagwarden(self, *arguments: str, shown: bool = True) -> str:
         return self._run(["tagwarden", *arguments], [*_TAGWARDEN, *arguments], self.environment, shown)
@@ -126,7 +131,7 @@ class Stage:
         while not (found := condition()):
             if time.monotonic() > deadline:
                 self.tagwarden("updates", "list")
-                raise TagwardenError(f"the demo waited in vain for {what}")
+                raise TagwardenError(f"the demo waited in vain for {what}. Tagwarden's log:\n{self._up.log}")
             time.sleep(0.1)
         return found
 

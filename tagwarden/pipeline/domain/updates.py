@@ -45,6 +45,10 @@ MOVES: dict[State, set[State]] = {
     S.APPLIED: {S.HEALTHY, S.FAILED},
     S.FAILED: {S.HEALTHY},
     S.HEALTHY: {S.FAILED},
+    # Its pull request was merged before it could be closed.
+    S.SUPERSEDED: {S.APPLIED},
+    S.REJECTED: {S.APPLIED},
+    S.EXPIRED: {S.APPLIED},
 }
 
 # A target has at most one update in these states. A blocked one makes way for an older release.
@@ -115,7 +119,8 @@ class Update:
 
     @property
     def is_approved(self) -> bool:
-        return bool(self.approved_by) and self.state != State.PENDING
+        """One that waits for a window or a hold has its votes, but not yet leave to be written."""
+        return bool(self.approved_by) and self.state in (State.APPROVED, State.APPLYING, *WRITTEN)
 
     def moved(self, state: State, now: datetime, **changes: Any) -> "Update":
         if state not in MOVES.get(self.state, ()):

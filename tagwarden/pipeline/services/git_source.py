@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.clone import Clone
+from tagwarden.pipeline.adapters.git.program import TIMEOUT
 from tagwarden.pipeline.domain.commit_messages import TRAILER
 from tagwarden.pipeline.domain.errors import NotFound, Outage
 from tagwarden.pipeline.domain.reviews import hash_of
@@ -62,9 +63,14 @@ class GitSource:
         return Change(f"{last.author} <{last.email}>", last.id)
 
 
-def clone_of(settings: SourceSettings, state: Path) -> Clone:
+def clone_of(settings: SourceSettings, state: Path, timeout: float = TIMEOUT) -> Clone:
+    folder = state / "clones" / f"{settings.name}-{hash_of(settings.git)[:8]}"
+    return Clone(folder, settings.git, settings.branch, access_of(settings), timeout)
+
+
+def access_of(settings: SourceSettings) -> GitAccess:
     auth, commits = settings.auth, settings.commits
-    access = GitAccess(
+    return GitAccess(
         token=reveal(auth.token),
         username=auth.username,
         ssh_key=auth.ssh_key,
@@ -75,5 +81,3 @@ def clone_of(settings: SourceSettings, state: Path) -> Clone:
         author_name=commits.name,
         author_email=commits.email,
     )
-    folder = state / "clones" / f"{settings.name}-{hash_of(settings.git)[:8]}"
-    return Clone(folder, settings.git, settings.branch, access)

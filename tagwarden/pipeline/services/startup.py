@@ -3,8 +3,10 @@
 from dataclasses import replace
 from typing import Any, Literal
 
+from tagwarden.pipeline.adapters.store.clusters import forget_cluster
 from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.journal import last_entry
+from tagwarden.pipeline.adapters.store.notifications import enrol_destinations
 from tagwarden.pipeline.adapters.store.sources import SourceState, delete_source, list_sources, save_source
 from tagwarden.pipeline.adapters.store.targets import list_targets
 from tagwarden.pipeline.adapters.store.timers import look_again_now, poll_everything_now
@@ -23,6 +25,7 @@ async def adopt_settings(pipeline: Pipeline) -> None:
     if settings.oidc:
         users.append(settings.oidc.model_dump(mode="json", by_alias=True, exclude={"client_secret"}))
     async with pipeline.store.writing() as tx:
+        await enrol_destinations(tx, [destination.name for destination in settings.notify], tx.now)
         if await _journal_if_changed(tx, "rules", settings.rule_set.hash, rules):
             for update in await find_updates(tx, [State.BLOCKED], with_reviews=False):
                 await save_update(tx, replace(update, basis=""))
@@ -62,4 +65,5 @@ async def _drop_source(tx: Transaction, source: SourceState) -> None:
     )
     await close_history(tx, targets, tx.record("source.indexed", source.name, data))
     await remove_targets(tx, targets, reason)
+    await forget_cluster(tx, source.name)
     await delete_source(tx, source.name)

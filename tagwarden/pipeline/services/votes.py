@@ -1,6 +1,7 @@
 """People's approvals and rejections."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -29,6 +30,8 @@ class Ballot:
     fingerprint: str | None = None
     # Also vote on the release's other pending updates that gain the same permissions.
     alike: bool = False
+    # With `alike`: only these updates, each at this fingerprint, as a message or a page showed them.
+    among: Mapping[str, str] | None = None
 
 
 async def vote(pipeline: Pipeline, id: str, ballot: Ballot) -> list[Update]:
@@ -44,6 +47,8 @@ async def vote(pipeline: Pipeline, id: str, ballot: Ballot) -> list[Update]:
         if why := _refusal(settings, update, ballot):
             raise Forbidden(why)
         others = await alike(tx, update) if ballot.alike else []
+        if ballot.among is not None:
+            others = [other for other in others if ballot.among.get(other.id) == other.fingerprint]
         covered = [update, *(other for other in others if not _refusal(settings, other, ballot))]
         return [await _cast(tx, settings, each, ballot) for each in covered]
 

@@ -21,21 +21,21 @@ _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 
 def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
     """Raises InvalidInput with every problem found, each with its line."""
-    return _validated(_document(path), path, environment)
+    return _validated(settings_document(path), path, environment)
 
 
 def load_rules(path: Path) -> list[Any]:
     """Only the rules of a settings file, checked and as written. The rest may need absent secrets."""
-    document = _document(path)
-    rules = _expanded(document.value.get("rules") or [], ("rules",), os.environ, document, [])
+    document = settings_document(path)
+    rules = expanded(document.value.get("rules") or [], ("rules",), os.environ, document, [])
     try:
         Settings.model_validate({"rules": rules})
     except ValidationError as error:
-        raise InvalidInput(*_explained(error, document)) from None
+        raise InvalidInput(*explained(error, document)) from None
     return list(rules)
 
 
-def _document(path: Path) -> Document:
+def settings_document(path: Path) -> Document:
     documents = read_documents(path)
     if len(documents) != 1 or not isinstance(documents[0].value, dict):
         message = "expected one mapping of settings; `tagwarden init` writes one"
@@ -45,13 +45,13 @@ def _document(path: Path) -> Document:
 
 def _validated(document: Document, path: Path, environment: Mapping[str, str]) -> Settings:
     problems: list[Problem] = []
-    content = _expanded(document.value, (), environment, document, problems)
+    content = expanded(document.value, (), environment, document, problems)
     if problems:
         raise InvalidInput(*problems)
     try:
         settings = Settings.model_validate(content, context={"folder": path.absolute().parent})
     except ValidationError as error:
-        raise InvalidInput(*_explained(error, document)) from None
+        raise InvalidInput(*explained(error, document)) from None
     if found := [
         document.problem(steps, "invalid-setting", text) for steps, text in inconsistencies(settings)
     ]:
@@ -59,16 +59,16 @@ def _validated(document: Document, path: Path, environment: Mapping[str, str]) -
     return settings
 
 
-def _expanded(
+def expanded(
     value: Any, steps: Steps, environment: Mapping[str, str], document: Document, problems: list[Problem]
 ) -> Any:
     """Variables are filled in after parsing, so their text can never become YAML."""
     if isinstance(value, dict):
         # A key with nothing under it, as when its items are commented out, is left at its default.
         kept = {key: item for key, item in value.items() if item is not None or steps}
-        return {k: _expanded(v, (*steps, k), environment, document, problems) for k, v in kept.items()}
+        return {k: expanded(v, (*steps, k), environment, document, problems) for k, v in kept.items()}
     if isinstance(value, list):
-        return [_expanded(v, (*steps, i), environment, document, problems) for i, v in enumerate(value)]
+        return [expanded(v, (*steps, i), environment, document, problems) for i, v in enumerate(value)]
 
     def look_up(match: re.Match[str]) -> str:
         escaped, name = match.groups()
@@ -81,7 +81,7 @@ def _expanded(
     return _VARIABLE.sub(look_up, value) if isinstance(value, str) else value
 
 
-def _explained(error: ValidationError, document: Document) -> Iterator[Problem]:
+def explained(error: ValidationError, document: Document) -> Iterator[Problem]:
     seen = set()
     for detail in error.errors():
         # Pydantic puts the names of a union's members, such as `tuple[str, ...]`, among the steps.

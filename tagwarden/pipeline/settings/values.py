@@ -58,7 +58,9 @@ def _inside_repository(pattern: str) -> str:
 Duration = Annotated[
     timedelta,
     BeforeValidator(parse_duration),
-    WithJsonSchema({"type": "string", "examples": ["30s", "5m", "1h30m", "7d"]}),
+    WithJsonSchema(
+        {"type": "string", "pattern": f"^(?:{_PART}){{1,6}}$", "examples": ["30s", "5m", "1h30m", "7d"]}
+    ),
 ]
 LocalPath = Annotated[Path, AfterValidator(beside_settings)]
 RepositoryPattern = Annotated[str, AfterValidator(_inside_repository)]

@@ -1,19 +1,17 @@
 """The gateway's routes, and the server that serves them."""
 
-import asyncio
 import importlib
 import importlib.util
-import socket
-from contextlib import nullcontext
 
-import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from tagwarden import __version__
 from tagwarden.pipeline.domain.errors import Forbidden, NotFound, Outage, TagwardenError, WrongState
 from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.workers.gateway.intake import Intake
 from tagwarden.workers.gateway.limits import BodyLimit
+from tagwarden.workers.gateway.server import listen, serve_http
 
 _STATUS = {NotFound: 404, Forbidden: 403, WrongState: 409, Outage: 503}
 _API = (
@@ -33,6 +31,7 @@ def create_app(pipeline: Pipeline | None) -> FastAPI:
     app = FastAPI(title="Tagwarden", version=__version__, docs_url=None, redoc_url=None, openapi_url=None)
     app.state.pipeline = pipeline
     app.add_middleware(BodyLimit)
+    app.add_middleware(Intake)
     app.exception_handler(TagwardenError)(_refuse)
     for name in (*_OTHERS, *_API):
         if importlib.util.find_spec(f"{__package__}.{name}"):
@@ -49,38 +48,7 @@ def status_of(error: TagwardenError) -> int:
 
 
 async def run(pipeline: Pipeline) -> None:
-    # No access log: some senders can only put their secret in the URL.
-    config = uvicorn.Config(
-        create_app(pipeline),
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        timeout_graceful_shutdown=5,
-    )
-    server = uvicorn.Server(config)
-    # The process handles signals, for all its workers.
-    server.capture_signals = nullcontext  # type: ignore[assignment,method-assign]
-    with _listen(pipeline.settings.listen) as listener:
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
-            await asyncio.shield(serving)
-        finally:
-            server.should_exit = True
-            await serving
-
-
-def _listen(address: str) -> socket.socket:
-    host, _, port = address.rpartition(":")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family, backlog=2048)
-    except OSError as error:
-        raise TagwardenError(
-            f"cannot listen on {address}: {error.strerror}; change the `listen` setting"
-        ) from error
-    # Accepted connections inherit it. Without it, each answer would wait 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    await serve_http(create_app(pipeline), listen(pipeline.settings.listen))
 
 
 async def _refuse(_: Request, error: TagwardenError) -> JSONResponse:

@@ -5,6 +5,7 @@ journal the change with no other lock and no deadlock, on either database. Slow 
 """
 
 import asyncio
+import logging
 import sqlite3
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
@@ -18,10 +19,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from tagwarden.pipeline.adapters.store.tables.journal import journal, journal_head
+from tagwarden.pipeline.adapters.store.tables.operations import traces
+from tagwarden.pipeline.adapters.tracing import TRACE
 from tagwarden.pipeline.domain.errors import Outage, TagwardenError
 from tagwarden.pipeline.domain.events import Data
 from tagwarden.pipeline.domain.journal import Entry, bounded, chain_hash
 from tagwarden.pipeline.domain.people import SYSTEM
+
+log = logging.getLogger("tagwarden.journal")
 
 Item = TypeVar("Item")
 
@@ -94,6 +99,8 @@ class Transaction(Reader):
     async def _append(self) -> None:
         await self.execute(_APPEND, [fields_of(entry) for entry in self.entries])
         await self.execute(_MOVE_HEAD, [{"seq": self._seq, "hash": self._hash, "time": self.now}])
+        if trace := TRACE.get():
+            await self.put(traces, [{"seq": entry.seq, "headers": trace} for entry in self.entries])
 
 
 class Store:
@@ -118,6 +125,8 @@ class Store:
                 await transaction._append()
         if transaction.entries:
             self.appended.set()
+        for entry in transaction.entries:
+            log.info(entry.type, extra={"entry": entry})
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[AsyncConnection]:
@@ -176,9 +185,10 @@ def _engine(text: str) -> AsyncEngine:
         return engine
     # asyncpg reads the URL itself, and so knows `sslmode` and PostgreSQL's other parameters.
     dsn = url.set(drivername="postgresql").render_as_string(hide_password=False)
-    return create_async_engine(
-        "postgresql+asyncpg://", connect_args={"dsn": dsn, "timeout": 10}, hide_parameters=True
-    )
+    # A machine that vanishes while it holds the journal's head must not stop every writer for hours.
+    limits = {"idle_in_transaction_session_timeout": "120s"}
+    options = {"dsn": dsn, "timeout": 10, "server_settings": limits}
+    return create_async_engine("postgresql+asyncpg://", connect_args=options, hide_parameters=True)
 
 
 def _make_durable(connection: sqlite3.Connection, _: object) -> None:

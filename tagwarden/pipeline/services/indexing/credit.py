@@ -63,6 +63,9 @@ async def announce_drift(tx: Transaction, finding: Finding, begun: Sequence[Inte
     cause = _cause(finding)
     unapproved = Credit("unapproved", reason=cause)
     gained = riskiest_first(interval.permission for interval in begun if interval.credit == unapproved)
+    if (landed := finding.landed) and landed.link and landed.review:
+        # Whoever follows the pull request announces an early merge, and knows who merged it.
+        gained = tuple(permission for permission in gained if permission not in landed.review.gained)
     if not (gained or finding.ungated):
         return
     kind: DriftKind = "unapproved-commit"
@@ -75,8 +78,8 @@ async def announce_drift(tx: Transaction, finding: Finding, begun: Sequence[Inte
         message=f"{cause}: it gained {counted(len(gained), 'permission')} without approval"
         if gained
         else cause,
-        by=change.by if change and not _tag_moved(finding) else "",
-        commit=change.commit if change and not _tag_moved(finding) else "",
+        by=change.by if change and not finding.tag_moved else "",
+        commit=change.commit if change and not finding.tag_moved else "",
         update=await _keep_ungated(tx, finding, cause) if finding.ungated else "",
         repository=target.pin.repository,
         digest=target.running.digest if target.running else "",
@@ -107,12 +110,8 @@ async def _keep_ungated(tx: Transaction, finding: Finding, cause: str) -> str:
     return update.id
 
 
-def _tag_moved(finding: Finding) -> bool:
-    return bool(finding.before and finding.before.moved and finding.before.moved == finding.target.running)
-
-
 def _cause(finding: Finding) -> str:
     target, change = finding.target, finding.change
-    if _tag_moved(finding) and target.running:
+    if finding.tag_moved and target.running:
         return f"{target.pin.version} now means {target.running.own_version} at {target.running.digest[:19]}"
     return f"commit {change.commit[:12]} by {change.by}" if change else "a change of unknown origin"

@@ -25,6 +25,10 @@ class Finding:
     unfinished: bool = False
 
     @property
+    def tag_moved(self) -> bool:
+        return bool(self.before and self.before.moved and self.before.moved == self.target.running)
+
+    @property
     def has_changed(self) -> bool:
         before = self.before
         return before is None or (before.basis, before.running) != (self.target.basis, self.target.running)

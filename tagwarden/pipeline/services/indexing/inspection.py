@@ -1,20 +1,22 @@
 """Finds the release at which a pin stands, and what it may do there. Runs in threads."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from tagwarden.pipeline.adapters.registry.client import Registries
 from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, problems_of
 from tagwarden.pipeline.domain.reviews import Review, hash_of
 from tagwarden.pipeline.domain.targets import Release, Target
-from tagwarden.pipeline.formats.interface import Site, Standing
-from tagwarden.pipeline.services.context import Branch
+from tagwarden.pipeline.formats.interface import Format, Site, Standing
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 from tagwarden.pipeline.services.releases import Shelf
 
 
 class Inspector:
-    def __init__(self, registries: Registries, source: Branch, site: Site, survey: Survey) -> None:
-        self._registries, self._formats, self._survey = registries, source.formats, survey
+    def __init__(
+        self, registries: Registries, formats: Mapping[str, Format], site: Site, survey: Survey
+    ) -> None:
+        self._registries, self._formats, self._survey = registries, formats, survey
         self.site = site
         self._shelves: dict[str, Shelf] = {}
         # A repository that is down is asked once, not once for each of its targets.
@@ -42,7 +44,8 @@ class Inspector:
 
     def compare(self, finding: Finding, old_site: Site) -> None:
         before, target = finding.before, finding.target
-        assert before and before.running and target.running
+        if not (before and before.running and target.running):
+            return
         old = Standing(old_site, before.pin, before.running)
         try:
             review = self._formats[target.pin.unit.format].compare(

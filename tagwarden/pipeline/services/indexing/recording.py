@@ -38,7 +38,7 @@ async def record_survey(tx: Transaction, source: Branch, survey: Survey) -> None
     await _credit_landed(tx, source, survey)
     await _unblock(tx, survey)
     for finding in changed:
-        await _skip_if_reverted(tx, finding)
+        await skip_if_reverted(tx, finding)
     await poll_now(tx, (f.target.pin.repository for f in findings if not f.unfinished))
     await remove_targets(tx, survey.removed, f"its pin is gone from {survey.before.name}")
 
@@ -132,7 +132,7 @@ async def _unblock(tx: Transaction, survey: Survey) -> None:
         await save_update(tx, replace(update, basis=""))
 
 
-async def _skip_if_reverted(tx: Transaction, finding: Finding) -> None:
+async def skip_if_reverted(tx: Transaction, finding: Finding) -> None:
     old, new = finding.before and finding.before.baseline, finding.target.baseline
     if not (old and new and old.digest) or old.repository != new.repository or old.digest == new.digest:
         return

@@ -56,7 +56,7 @@ class Surveyor:
         site = await site_at(self._pipeline, self._source, survey.revision, neighbours.copy())
         await self._scan(survey, site, also={target.pin.unit for target in moved})
         await self._find_landed(survey)
-        inspector = Inspector(self._pipeline.registries, self._source, site, survey)
+        inspector = Inspector(self._pipeline.registries, self._source.formats, site, survey)
         await self._each(inspector.inspect, survey.findings.values())
         await self._each(inspector.inspect, await self._neighbours_affected(survey, site))
         await self._explain(survey, inspector)
@@ -182,13 +182,14 @@ class Surveyor:
         reads = {unit.name: unit.reads for unit in survey.units}
         changes: dict[tuple[str, ...], Change] = {}
         for finding in survey.findings.values():
-            before, target = finding.before, finding.target
-            if target.inherited or finding.holdings is None:
+            target, unit = finding.target, finding.target.pin.unit
+            if target.inherited or finding.unfinished or not target.readable:
                 continue
-            unit = target.pin.unit
-            if before and before.running and before.moved and before.moved == target.running:
+            if finding.tag_moved:
                 await asyncio.to_thread(inspector.compare, finding, inspector.site)
-            elif before and target.pin.ungated == "local" and self._changed and self._is_touched(unit):
+            elif (
+                finding.before and target.pin.ungated == "local" and self._changed and self._is_touched(unit)
+            ):
                 old_site = await site_at(self._pipeline, self._source, old, inspector.site.neighbours)
                 await asyncio.to_thread(inspector.compare, finding, old_site)
             if finding.has_changed:

@@ -1,0 +1,130 @@
+"""The schema, the journal and the leases, on SQLite and on PostgreSQL."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from tagwarden.pipeline.adapters.programs.server import free_port
+from tagwarden.pipeline.adapters.store.database import Store
+from tagwarden.pipeline.adapters.store.journal import advance_cursor, cursor_of, entries_after, head
+from tagwarden.pipeline.adapters.store.leases import Busy, under_lease
+from tagwarden.pipeline.adapters.store.migrate import migrate
+from tagwarden.pipeline.adapters.store.tables import all_tables
+from tagwarden.pipeline.adapters.store.updates import add_updates
+from tagwarden.pipeline.domain.errors import Outage, TagwardenError
+from tagwarden.pipeline.domain.events import FailureData
+from tagwarden.pipeline.domain.journal import GENESIS, Entry, chain_hash
+from tagwarden.pipeline.domain.updates import State
+from tests.domain.samples import update
+
+
+@pytest.fixture
+async def store(database_url):
+    store = Store(database_url)
+    await migrate(store)
+    yield store
+    await store.close()
+
+
+async def append(store, message="text"):
+    async with store.writing() as tx:
+        tx.record("work.failed", message, FailureData(part="test", subject="s", message=message))
+
+
+async def chain_of(store):
+    async with store.reading() as db:
+        entries, last = await entries_after(db, 0), await head(db)
+    previous = GENESIS
+    for seq, entry in enumerate(entries, 1):
+        assert (entry.seq, entry.hash) == (seq, chain_hash(previous, entry))
+        previous = entry.hash
+    assert last == (len(entries), previous)
+    return entries
+
+
+async def test_the_migrations_add_up_to_the_models(store):
+    def differences(connection):
+        return compare_metadata(MigrationContext.configure(connection), all_tables())
+
+    async with store.connect() as connection:
+        assert await connection.run_sync(differences) == []
+
+
+async def test_a_database_of_a_newer_release_is_refused(store):
+    async with store.writing() as tx:
+        await tx.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(TagwardenError, match="newer Tagwarden"):
+        await migrate(store)
+
+
+async def test_the_database_refuses_to_change_or_delete_an_entry(store):
+    await append(store)
+    own = {"sqlite": "REPLACE INTO journal SELECT * FROM journal", "postgresql": "TRUNCATE journal"}
+    for statement in (
+        "UPDATE journal SET actor = 'x'",
+        "DELETE FROM journal",
+        own[store.engine.dialect.name],
+    ):
+        with pytest.raises(sa.exc.DBAPIError, match="append-only"):
+            async with store.writing() as tx:
+                await tx.execute(sa.text(statement))
+    assert len(await chain_of(store)) == 1
+
+
+async def test_concurrent_writers_make_one_chain_whose_time_only_moves_forward(store, database_url):
+    other = Store(database_url)
+    await asyncio.gather(*(append(each) for each in (store, other) for _ in range(15)))
+    await other.close()
+    times = [entry.time for entry in await chain_of(store)]
+    assert times == sorted(set(times))
+    assert len(times) == 30
+
+
+async def test_a_failed_transaction_leaves_no_entry_and_any_text_reads_back_as_hashed(store):
+    with pytest.raises(ZeroDivisionError):
+        async with store.writing() as tx:
+            tx.record("work.failed", "lost", FailureData(part="test", subject="s", message="m"))
+            _ = 1 / 0
+    await append(store, "nul \0, 日本語, " + "long " * 1000)
+    (entry,) = await chain_of(store)
+    assert entry.data["message"].startswith("nul \ufffd, 日本語, long")
+    assert len(entry.data["message"]) == 2000
+
+
+async def test_a_target_has_one_open_update_beside_any_blocked_ones(store):
+    async with store.writing() as tx:
+        await add_updates(
+            tx, [update(state=State.PENDING), update(state=State.BLOCKED), update(state=State.BLOCKED)]
+        )
+    with pytest.raises(sa.exc.IntegrityError):
+        async with store.writing() as tx:
+            await add_updates(tx, [update()])
+
+
+async def test_a_lease_has_one_holder_and_a_cursor_never_goes_back(store):
+    async def hold():
+        with pytest.raises(Busy):
+            await under_lease(store, "work", lambda: advance_cursor(store, "reader", 99))
+        await advance_cursor(store, "reader", 5)
+
+    await under_lease(store, "work", hold)
+    await under_lease(store, "work", lambda: advance_cursor(store, "reader", 3))
+    async with store.reading() as db:
+        assert await cursor_of(db, "reader") == 5
+
+
+async def test_an_unreachable_database_is_an_outage_that_keeps_its_password():
+    with pytest.raises(Outage) as outage:
+        await migrate(Store(f"postgresql://user:its-password@127.0.0.1:{free_port()}/db?sslmode=disable"))
+    assert "its-password" not in str(outage.value)
+
+
+def test_the_hash_of_an_entry_never_changes():
+    entry = Entry(
+        1, datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC), "audit.head", "é", "tagwarden", {"b": 1, "a": [None]}
+    )
+    assert chain_hash(GENESIS, entry) == "bae2ccd981241238697c839a2cce17d7d91453585230dc75eaab2223b977d8b1"
