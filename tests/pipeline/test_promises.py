@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from tagwarden.pipeline.adapters.store.updates import load_update
 from tagwarden.pipeline.domain.commit_messages import commit_message
 from tagwarden.pipeline.domain.events import CloudEvent
-from tagwarden.pipeline.services.apply import claim
+from tagwarden.pipeline.services.apply import claim, record_applied
 from tests.support.modules import CONFIG_MAP, NAME, NAMESPACE, cue
 from tests.support.waiting import wait_until
 from tests.support.world import BROKEN, HOOK_SECRET, READS_SECRETS, TARGET, bundle, instance, may, token_of
@@ -126,6 +126,24 @@ def test_2_after_a_crash_the_commit_is_found_and_not_made_again(world):
     pushed = world.git.commit({SHOP: world.git.read(SHOP).replace("1.0.0", "1.0.1")}, commit_message(update))
 
     assert world.start().reaches("1.0.1", "applied")["commit"] == pushed == world.git.head
+
+
+def test_2_a_write_that_ends_while_the_indexer_works_is_still_credited(world):
+    world.start_at_first_version(without=["applier"]).push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    source = world.pipeline.sources["fleet"]
+    update = world.read(load_update, world.updates()[0]["id"])
+    assert world.call(claim(world.pipeline, [update]))
+    commit = world.git.commit({SHOP: world.git.read(SHOP).replace("1.0.0", "1.1.0")}, commit_message(update))
+    fetch = source.clone.fetch
+
+    async def record():
+        async with world.pipeline.store.writing() as tx:
+            await record_applied(tx, update.id, commit)
+
+    source.clone.fetch = lambda: world.call(record()) or fetch()
+    world.sync()
+    assert world.get("/permissions", kind="rbac")["items"][0]["approvedBy"] == ["security-1"]
 
 
 def test_2_forged_messages_write_nothing(world):

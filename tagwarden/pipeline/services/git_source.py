@@ -65,7 +65,7 @@ class GitSource:
 
 def clone_of(settings: SourceSettings, state: Path, timeout: float = TIMEOUT) -> Clone:
     folder = state / "clones" / f"{settings.name}-{hash_of(settings.git)[:8]}"
-    return Clone(folder, settings.git, settings.branch, access_of(settings), timeout)
+    return Clone(folder, settings.git, settings.branch, access_of(settings), timeout=timeout)
 
 
 def access_of(settings: SourceSettings) -> GitAccess:

@@ -151,7 +151,9 @@ class Surveyor:
     async def _find_landed(self, survey: Survey) -> None:
         async with self._pipeline.store.reading() as db:
             unwritten = await updates_of(db, list(survey.findings), (*OPEN, State.BLOCKED))
-        for update in (*unwritten, *survey.written):
+            # Read again, and second: one may have gone from the first list to this one meanwhile.
+            written = await find_updates(db, WRITTEN, source=self._name, credited=False)
+        for update in (*unwritten, *written):
             finding = survey.findings.get(update.target)
             if finding and _has_landed(update, finding.target):
                 finding.landed = update

@@ -1,0 +1,1 @@
+"""Each benchmark prints its figure beside a floor or a peer from the same run."""

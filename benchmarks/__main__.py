@@ -1,0 +1,13 @@
+"""Runs the benchmarks named, or all, each in a process of its own. Exits 1 if any misses its target."""
+
+import subprocess
+import sys
+
+ALL = ("decision", "fleet", "scale", "intake", "memory", "audit", "relist", "validation", "blueprints")
+
+missed = []
+for name in sys.argv[1:] or ALL:
+    print(f"== {name}", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
+        missed.append(name)
+sys.exit(f"missed or could not run: {', '.join(missed)}" if missed else 0)
