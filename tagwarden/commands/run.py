@@ -1,5 +1,6 @@
 """`tagwarden up` and `tagwarden worker`"""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from tagwarden.commands.options import DEFAULT_SETTINGS, SettingsOption
 from tagwarden.commands.output import Output, OutputOption
+from tagwarden.pipeline.adapters.programs.locks import held_alone
 from tagwarden.pipeline.domain.errors import TagwardenError
 from tagwarden.workers import WORKERS
 
@@ -20,14 +22,25 @@ app = typer.Typer()
 def up(config: SettingsOption = DEFAULT_SETTINGS, output: OutputOption = Output.TEXT) -> None:
     """Run the gateway and every worker in one process."""
     from tagwarden.pipeline.settings.loading import load_settings
+    from tagwarden.wiring import make_state_folder
 
-    _run(load_settings(config), list(WORKERS), output)
+    settings = load_settings(config)
+    make_state_folder(settings)
+    with held_alone(settings.state / "up.lock", f"another `tagwarden up` is running on {settings.state}"):
+        _run(settings, list(WORKERS), output)
 
 
 @app.command(epilog="Example: tagwarden worker validator approver -c tagwarden.yaml")
 def worker(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help=", ".join(WORKERS))],
     config: SettingsOption = DEFAULT_SETTINGS,
+    probes: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Serve /healthz, /readyz and /metrics here. With no gateway, the default is a free port.",
+        ),
+    ] = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """Run some of the workers. Any number of copies may run."""
@@ -35,33 +48,33 @@ def worker(
 
     if unknown := [name for name in names if name not in WORKERS]:
         raise TagwardenError(f"there is no worker named {unknown[0]}; the workers are {', '.join(WORKERS)}")
+    if probes and not ((port := re.fullmatch(r".+:([0-9]{1,5})", probes)) and int(port[1]) < 65536):
+        raise TagwardenError(f"--probes: expected a host and a port, such as 0.0.0.0:8481, not {probes}")
     settings = load_settings(config)
     if not settings.nats:
         raise TagwardenError(
             f"{config}: separate workers need a `nats` setting; `tagwarden up` runs without one"
         )
-    _run(settings, names, output)
+    if not probes and "gateway" not in names:
+        probes = f"{settings.listen.rpartition(':')[0]}:0"
+    _run(settings, names, output, probes)
 
 
-def _run(settings: "Settings", names: Sequence[str], output: Output) -> None:
+def _run(settings: "Settings", names: Sequence[str], output: Output, probes: str | None = None) -> None:
     import asyncio
     import logging
-    import signal
-    from contextlib import suppress
 
     from tagwarden.wiring import open_pipeline, run_workers
     from tagwarden.workers.logs import configure_logging
+    from tagwarden.workers.process import serving_probes, until_signalled
 
-    async def until_signalled() -> None:
-        task = asyncio.current_task()
-        assert task
-        for stop in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
-        with suppress(asyncio.CancelledError):
-            async with open_pipeline(settings) as pipeline:
-                address = f" at {settings.url}" if "gateway" in names else ""
-                logging.getLogger("tagwarden").info("running %s%s", ", ".join(names), address)
-                await run_workers(pipeline, names)
+    async def run() -> None:
+        async with open_pipeline(settings) as pipeline, serving_probes(pipeline, probes) as probes_at:
+            gateway = f" at {settings.url}" if "gateway" in names else ""
+            logging.getLogger("tagwarden").info(
+                "running %s%s%s", ", ".join(names), gateway, f"; probes at {probes_at}" if probes_at else ""
+            )
+            await run_workers(pipeline, names)
 
-    configure_logging(json=output == Output.JSON or settings.log == "json")
-    asyncio.run(until_signalled())
+    configure_logging(as_json=output == Output.JSON or settings.log == "json")
+    asyncio.run(until_signalled(run))

@@ -6,28 +6,35 @@ call at a time, and that call answers every message that arrived before it began
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NoReturn
 
 import nats.errors
+from cachetools import TTLCache
 from nats.aio.msg import Msg
 from pydantic import ValidationError
 
 from tagwarden.pipeline.adapters.bus.jetstream import ACK_WAIT, event_subject, wake_subject
 from tagwarden.pipeline.adapters.store.dead_letters import list_dead_letters, note_failure, note_recovery
 from tagwarden.pipeline.adapters.store.leases import Busy
+from tagwarden.pipeline.adapters.tracing import TRACE, trace_in
 from tagwarden.pipeline.domain.errors import Outage, TagwardenError
 from tagwarden.pipeline.domain.events import CloudEvent
 from tagwarden.pipeline.services.context import Pipeline
+from tagwarden.workers.logs import WORK
+from tagwarden.workers.meters import HANDLER_FAILURES, HANDLER_SECONDS
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[str], Awaitable[None]]
 SubjectOf = Callable[[CloudEvent], str]
 
-# An outage becomes a dead letter at this delivery, and is dropped at the last. Timers bring it back.
-REPORT_AT, LAST_DELIVERY = 3, 6
+# An outage becomes a dead letter at this try, and its message is dropped at the last. Timers bring it back.
+REPORT_AT, LAST_TRY = 3, 6
+FIRST_DELAY = 0.5
 MAX_SUBJECTS = 400
 GRACE_SECONDS = 10
 
@@ -73,6 +80,11 @@ class _Loop:
         self._room = asyncio.Semaphore(MAX_SUBJECTS)
         self._dead: set[str] = set()
         self._stopping = False
+        # Not the server's count of deliveries, which also rises with each busy lease and each restart.
+        self._outages = TTLCache[str, int](maxsize=20_000, ttl=600)
+        # Since the dead letters were last read: another copy may have filed one for the same subject.
+        self._succeeded: dict[str, datetime] = {}
+        self._seconds = HANDLER_SECONDS.labels(worker)
 
     async def run(self, triggers: Mapping[str, SubjectOf]) -> None:
         try:
@@ -90,6 +102,7 @@ class _Loop:
                     subject = subject_of(CloudEvent.model_validate_json(message.data))
                 except ValidationError:
                     log.warning("%s drops a message on %s that is not an event", self._worker, bus_subject)
+                    HANDLER_FAILURES.labels(self._worker, "message").inc()
                     await _tell(message.term())
                     continue
                 await self._room.acquire()
@@ -110,46 +123,66 @@ class _Loop:
             self._room.release()
 
     async def _attempt(self, subject: str, messages: list[Msg]) -> None:
-        # One message is enough to bring the subject back. The most delivered one keeps the count.
-        kept = max(messages, key=lambda message: message.metadata.num_delivered)
-        delay = None
+        WORK.set((self._worker, subject))
+        TRACE.set(next(filter(None, (trace_in(message.headers) for message in reversed(messages))), None))
+        began, delay = time.monotonic(), None
         try:
             await self._handle(subject)
             await self._note_success(subject)
         except Exception as error:
-            delay = await self._note_failure(subject, error, kept.metadata.num_delivered)
+            delay = await self._note_failure(subject, error)
+        self._seconds.observe(time.monotonic() - began)
         for message in messages:
-            await _tell(message.nak(delay) if delay and message is kept else message.ack())
+            # One message is enough to bring the subject back.
+            await _tell(message.nak(delay) if delay and message is messages[-1] else message.ack())
 
     async def _note_success(self, subject: str) -> None:
+        self._outages.pop(subject, None)
         if subject in self._dead:
-            async with self._store.writing() as tx:
-                await note_recovery(tx, self._worker, subject)
-            self._dead.discard(subject)
+            await self._recover(subject)
+        else:
+            self._succeeded[subject] = datetime.now(UTC)
 
-    async def _note_failure(self, subject: str, error: Exception, delivery: int) -> float | None:
+    async def _recover(self, subject: str) -> None:
+        async with self._store.writing() as tx:
+            await note_recovery(tx, self._worker, subject)
+        self._dead.discard(subject)
+
+    async def _note_failure(self, subject: str, error: Exception) -> float | None:
         """The delay before the next try, or None to give up."""
         if isinstance(error, Busy):
             return error.retry_after
         expected = isinstance(error, TagwardenError)
-        if subject not in self._dead:
+        cause = "outage" if isinstance(error, Outage) else "input" if expected else "internal"
+        HANDLER_FAILURES.labels(self._worker, cause).inc()
+        tries = self._outages.pop(subject, 0) + 1
+        if subject not in self._dead and (tries == 1 or not expected):
             log.warning("%s: %s: %s", self._worker, subject, error, exc_info=not expected)
-        if not isinstance(error, Outage) or delivery >= REPORT_AT:
+        if not isinstance(error, Outage) or tries >= REPORT_AT:
             # An unforeseen error's text could hold anything, so only the log has it.
             message = str(error) if expected else f"an internal error ({type(error).__name__}); see the log"
-            with suppress(Outage):
-                async with self._store.writing() as tx:
-                    await note_failure(tx, self._worker, subject, message)
-                self._dead.add(subject)
-        if isinstance(error, Outage) and delivery < LAST_DELIVERY:
-            return max(error.retry_after or 0, 2.0 ** (delivery - 2))
-        return None
+            await self._file_dead_letter(subject, message)
+        if not isinstance(error, Outage) or tries >= LAST_TRY:
+            return None
+        self._outages[subject] = tries
+        return max(error.retry_after or 0, FIRST_DELAY * 2.0 ** (tries - 1))
+
+    async def _file_dead_letter(self, subject: str, message: str) -> None:
+        with suppress(Outage):
+            async with self._store.writing() as tx:
+                await note_failure(tx, self._worker, subject, message)
+            self._dead.add(subject)
 
     async def _tend(self) -> None:
         for message in self._unanswered():
             await _tell(message.in_progress())
+        succeeded, self._succeeded = self._succeeded, {}
         async with self._store.reading() as db:
-            self._dead = {letter.subject for letter in await list_dead_letters(db, self._worker)}
+            letters = await list_dead_letters(db, self._worker)
+        self._dead = {letter.subject for letter in letters}
+        for letter in letters:
+            if succeeded.get(letter.subject, letter.last_at) > letter.last_at:
+                await self._recover(letter.subject)
 
     async def _stop(self) -> None:
         """Work in hand may finish. The rest goes back to other copies at once."""

@@ -1,6 +1,6 @@
 """What one process counts. Every label has a small, fixed set of values."""
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 HANDLER_SECONDS = Histogram(
     "tagwarden_handler_seconds",
@@ -12,6 +12,11 @@ HANDLER_FAILURES = Counter(
     "tagwarden_handler_failures",
     "Work that failed, by cause: outage, input, internal, or a malformed message.",
     ["worker", "cause"],
+)
+SOURCE_CHECKED = Gauge(
+    "tagwarden_source_checked_timestamp_seconds",
+    "When this process last read a source in full, whether or not it had changed.",
+    ["source"],
 )
 WEBHOOKS = Counter(
     "tagwarden_webhooks", "Answered webhooks, by sender: registry, git or slack.", ["sender", "status"]

@@ -6,34 +6,56 @@ Every process relays, so an entry leaves as soon as it is committed. JetStream d
 import asyncio
 from contextlib import suppress
 
-from tagwarden.pipeline.adapters.store.journal import advance_cursor, cursor_of, entries_after
+from tagwarden.pipeline.adapters.store.journal import advance_cursor, cursor_of, head
+from tagwarden.pipeline.adapters.store.outbox import forget_traces, traced_entries_after
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.workers.loop import keep_running
 
 CURSOR = "relay"
-# How often the place is shared, and entries are picked up that a crashed process left unpublished.
-ROUND_SECONDS = 1.0
+# How often a busy relay shares its place, and an idle one looks for what a crashed process left unpublished.
+ROUND_SECONDS, IDLE_SECONDS = 1.0, 2.0
+PAGE = 500
 
 
 async def run(pipeline: Pipeline) -> None:
-    await keep_running("relay", lambda: _relay_for_a_round(pipeline), 0)
+    await keep_running("relay", _Relay(pipeline).take_a_turn, 0)
 
 
-async def _relay_for_a_round(pipeline: Pipeline) -> None:
-    store, clock = pipeline.store, asyncio.get_running_loop().time
-    async with store.reading() as db:
-        start = place = await cursor_of(db, CURSOR) or 0
-    end = clock() + ROUND_SECONDS
-    while clock() < end:
-        store.appended.clear()
-        async with store.reading() as db:
-            entries = await entries_after(db, place, 500)
-        for entry in entries:
-            await pipeline.bus.publish(entry.as_event())
-            place = entry.seq
-        if len(entries) < 500:
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(end):
-                    await store.appended.wait()
-    if place > start:
-        await advance_cursor(store, CURSOR, place)
+class _Relay:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._store, self._bus = pipeline.store, pipeline.bus
+        # The journal's head at the last look. Whoever wrote up to there has had time to publish it.
+        self._overdue: int | None = None
+
+    async def take_a_turn(self) -> None:
+        """Others' entries are left to them for a while, or each would be published by every process."""
+        async with self._store.reading() as db:
+            shared, (newest, _) = await cursor_of(db, CURSOR) or 0, await head(db)
+        is_behind = shared < (newest if self._overdue is None else self._overdue)
+        self._overdue = newest
+        if is_behind or await self._appends_within(IDLE_SECONDS):
+            await self._relay_for_a_round(shared)
+
+    async def _relay_for_a_round(self, place: int) -> None:
+        clock, traced = asyncio.get_running_loop().time, False
+        end = clock() + ROUND_SECONDS
+        while True:
+            self._store.appended.clear()
+            async with self._store.reading() as db:
+                page = await traced_entries_after(db, place, PAGE)
+            for entry, trace in page:
+                await self._bus.publish(entry.as_event(), trace)
+                place, traced = entry.seq, traced or bool(trace)
+            if len(page) == PAGE:
+                self._store.appended.set()
+            if clock() >= end or not await self._appends_within(end - clock()):
+                break
+        await advance_cursor(self._store, CURSOR, place)
+        if traced:
+            await forget_traces(self._store, place)
+
+    async def _appends_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._store.appended.wait()
+        return self._store.appended.is_set()

@@ -8,9 +8,13 @@ from tagwarden.workers.gateway.access import ThePipeline
 router = APIRouter(tags=["probes"])
 
 
-@router.get("/healthz")
-async def healthz() -> dict[str, str]:
-    return {"status": "ok"}
+@router.get("/healthz", responses={503: {"description": "Only a restart helps"}})
+async def healthz(pipeline: ThePipeline, response: Response) -> dict[str, str]:
+    """An outage of NATS or the database is no reason for a restart, and does not show here."""
+    if not pipeline.bus.closed:
+        return {"status": "ok"}
+    response.status_code = 503
+    return {"status": "NATS has closed the connection for good"}
 
 
 @router.get("/readyz", responses={503: {"description": "Not ready"}})

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import secrets
 import ssl
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import BadRequestError, NoStreamResponseError
 
+from tagwarden.pipeline.adapters.tracing import TRACE
 from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.domain.events import CloudEvent
 from tagwarden.pipeline.settings.model import JetStreamSettings
@@ -57,6 +59,11 @@ class Bus:
     def connected(self) -> bool:
         return self._client.is_connected
 
+    @property
+    def closed(self) -> bool:
+        """The client has given up for good, as it does when the server withdraws its login."""
+        return self._client.is_closed
+
     async def connect(self, patience: float = 10) -> None:
         try:
             async with asyncio.timeout(patience):
@@ -67,9 +74,11 @@ class Bus:
                     reconnect_time_wait=0.5,
                     ping_interval=10,
                     error_cb=self._note_error,
+                    reconnected_cb=self._note_return,
                     **self._security(),
                 )
                 await self._await_streams()
+                self._last_error = ""
         except (nats.errors.Error, OSError) as error:
             await self.close()
             raise Outage(f"NATS cannot be used: {str(error) or self._last_error or 'no answer'}") from error
@@ -78,19 +87,19 @@ class Bus:
         with suppress(nats.errors.Error, OSError):
             await self._client.close()
 
-    async def publish(self, event: CloudEvent) -> None:
+    async def publish(self, event: CloudEvent, trace: Mapping[str, str] | None = None) -> None:
         """Returns once JetStream has stored it. Publishing an event again soon after adds nothing."""
         body = event.model_dump_json(exclude_none=True).encode()
         if len(body) > MAX_MESSAGE:
             body = event.model_copy(update={"data": {}}).model_dump_json(exclude_none=True).encode()
-        await self._store(event_subject(event.type), body, {"Nats-Msg-Id": event.id})
+        await self._store(event_subject(event.type), body, {"Nats-Msg-Id": event.id, **(trace or {})})
 
     async def wake(self, worker: str, subjects: Iterable[str]) -> None:
         """Ask a worker to look at each subject. Returns once JetStream has stored that."""
         now = datetime.now(UTC)
         events = (CloudEvent(id=secrets.token_hex(8), type="wake", subject=s, time=now) for s in subjects)
         bodies = (event.model_dump_json(exclude_none=True).encode() for event in events)
-        await asyncio.gather(*(self._store(wake_subject(worker), body, None) for body in bodies))
+        await asyncio.gather(*(self._store(wake_subject(worker), body, TRACE.get()) for body in bodies))
 
     async def consume(self, worker: str, subject: str) -> AsyncIterator[list[Msg]]:
         """Batches from a durable consumer that all copies of the worker share. It outlasts outages."""
@@ -115,6 +124,18 @@ class Bus:
 
         await self._client.subscribe(event_subject(">"), cb=ring)
 
+    async def backlog(self) -> Counter[str]:
+        """For each worker, the messages that it has yet to acknowledge."""
+        if not self.connected:
+            raise Outage("NATS is not connected")
+        waiting = Counter[str]()
+        with _as_outage("list its consumers"):
+            for stream in (EVENTS, WAKE_UPS):
+                for consumer in await self._js.consumers_info(str(stream.name)):
+                    worker = consumer.name.partition("-")[0]
+                    waiting[worker] += (consumer.num_pending or 0) + (consumer.num_ack_pending or 0)
+        return waiting
+
     async def _subscribe(self, worker: str, subject: str) -> Any:
         stream = WAKE_UPS if subject == wake_subject(worker) else EVENTS
         # One consumer for each subject: NATS 2.9 silently ignores a list of filters.
@@ -133,7 +154,7 @@ class Bus:
     async def _store(self, subject: str, body: bytes, headers: dict[str, str] | None) -> None:
         if not self.connected:
             raise Outage("NATS is not connected")
-        with _as_outage():
+        with _as_outage("store a message"):
             try:
                 await self._js.publish(subject, body, headers=headers)
             except NoStreamResponseError:
@@ -169,9 +190,15 @@ class Bus:
         return options
 
     async def _note_error(self, error: Exception) -> None:
-        if (message := str(error) or type(error).__name__) != self._last_error:
-            self._last_error = message
+        """A lost connection gives one line, however often each server then refuses."""
+        message = (str(error) or type(error).__name__).removeprefix("nats: ")
+        if message != self._last_error and not (self._last_error and isinstance(error, OSError)):
             log.warning("NATS: %s", message)
+        self._last_error = message
+
+    async def _note_return(self) -> None:
+        self._last_error = ""
+        log.info("NATS is connected again")
 
 
 async def _fetch(subscription: Any) -> list[Msg]:
@@ -185,8 +212,8 @@ async def _fetch(subscription: Any) -> list[Msg]:
 
 
 @contextmanager
-def _as_outage() -> Iterator[None]:
+def _as_outage(task: str) -> Iterator[None]:
     try:
         yield
     except (nats.errors.Error, TimeoutError) as error:
-        raise Outage(f"NATS did not store a message: {error}") from error
+        raise Outage(f"NATS did not {task}: {error}") from error

@@ -19,7 +19,7 @@ class DeadLetter:
 
 
 async def list_dead_letters(db: Reader, worker: str | None = None) -> list[DeadLetter]:
-    query = dead_letters.select().order_by(dead_letters.c.first_at)
+    query = dead_letters.select().order_by(dead_letters.c.worker, dead_letters.c.subject)
     if worker:
         query = query.where(dead_letters.c.worker == worker)
     return [DeadLetter(**row) for row in await db.rows(query)]

@@ -1,0 +1,1 @@
+"""Kills workers and servers under load, and checks from outside that nothing was lost."""

@@ -1,0 +1,48 @@
+"""python -m tests.chaos --faults 1000 --random 7"""
+
+import argparse
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tagwarden.pipeline.adapters.programs.locate import search_path
+from tests.chaos.checker import CHECKS, describe
+from tests.chaos.run import run_chaos
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.chaos", description=sys.modules[__package__].__doc__
+    )
+    parser.add_argument("--faults", type=int, default=100, help="how many faults to cause")
+    parser.add_argument("--random", type=int, help="the same number gives the same faults and releases")
+    arguments = parser.parse_args()
+    number = secrets.randbelow(1_000_000) if arguments.random is None else arguments.random
+    os.environ["PATH"] = search_path()
+    folder, began = Path(tempfile.mkdtemp(prefix="tagwarden-chaos-")), time.monotonic()
+    print(f"--faults {arguments.faults} --random {number}; logs are in {folder}", flush=True)
+
+    def say(text):
+        print(f"{time.monotonic() - began:7.1f} s  {text}", flush=True)
+
+    evidence, struck = run_chaos(folder, arguments.faults, number, say)
+    print(f"\n{struck.total()} of {arguments.faults} faults struck:")
+    for name, count in struck.most_common():
+        print(f"{count:7}  {name}")
+    print(f"\n{describe(evidence)}\n")
+    violations = {check: list(check(evidence)) for check in CHECKS}
+    for check, found in violations.items():
+        print("FAILED" if found else "ok    ", check.__name__.replace("_", " "))
+        for violation in found[:20]:
+            print("         ", violation)
+    if any(violations.values()) or struck.total() < arguments.faults:
+        sys.exit(f"the logs are kept in {folder}")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

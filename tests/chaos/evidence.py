@@ -1,0 +1,80 @@
+"""What the checker judges by. It is read with plain git and SQL, and none of the product's code."""
+
+import json
+import re
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+
+class Release(NamedTuple):
+    module: str
+    version: str
+    digest: str
+    # The resources that it may read.
+    reads: frozenset
+    # False if it does not build, or if the approvers refuse it.
+    fit: bool
+
+
+class Vote(NamedTuple):
+    user: str
+    update: str
+    digest: str
+    sent_at: float
+
+
+class Commit(NamedTuple):
+    id: str
+    # From its trailer. None for a developer's commit.
+    update: str | None
+    # For each module, its version and digest after this commit.
+    pins: dict
+
+
+@dataclass
+class Evidence:
+    # Kept by the publisher, the approvers, the git server and the chat service.
+    releases: list
+    votes: list
+    arrivals: dict
+    foreign: list
+    notifications: list
+    # Read from what Tagwarden wrote.
+    branches: dict
+    journal: list
+    states: dict
+
+
+_PIN = re.compile(r'url: "oci://[^"]+/(\w+)"\s+version: "([^"]+)".*\s+digest: "([^"]+)"')
+
+
+def read_branch(path):
+    """Oldest first."""
+    return [_read_commit(path, id) for id in _git(path, "rev-list", "--reverse", "main").split()]
+
+
+def read_journal(sql):
+    rows = sql("""
+        SELECT seq, to_char(time AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS time,
+               type, subject, actor, data::text, hash
+        FROM journal ORDER BY seq
+    """)
+    return [dict(row, data=json.loads(row["data"])) for row in rows]
+
+
+def read_states(sql):
+    return {row["id"]: row["state"] for row in sql("SELECT id, state FROM updates")}
+
+
+@cache
+def _read_commit(path, id):
+    text = _git(path, "show", id, f"{id}:shop.cue", f"{id}:office.cue", "--no-patch", "--format=%B")
+    trailer = re.search(r"^Tagwarden-Update: (\w+)$", text, re.MULTILINE)
+    pins = {module: (version, digest) for module, version, digest in _PIN.findall(text)}
+    return Commit(id, trailer and trailer[1], pins)
+
+
+def _git(path, *arguments):
+    return subprocess.run(["git", "-C", path, *arguments], capture_output=True, text=True, check=True).stdout

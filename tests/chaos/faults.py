@@ -1,0 +1,156 @@
+"""The faults. Each heals what it broke, and returns whether it struck."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple
+
+import asyncpg
+
+from tests.chaos.cluster import STREAMS
+from tests.chaos.stage import SOURCES
+
+PATIENCE = 180
+
+
+def kill_a_worker(stage, random):
+    copy, children = random.choice(list(stage.workers.copies.values())), random.random() < 0.5
+    return _until(lambda: copy.kill(children=children))
+
+
+def kill_after_a_git_push(stage, _):
+    def kill(_):
+        return any(copy.kill() for copy in stage.workers.of("applier") if copy.is_pushing())
+
+    return _provoke(stage, stage.git.set_trap(kill).wait)
+
+
+def kill_after_a_notification(stage, _):
+    trap = stage.chat.set_trap(lambda request: stage.workers.copies[request.path.strip("/")].kill())
+    return _provoke(stage, trap.wait)
+
+
+def kill_after_a_publish(stage, _):
+    """A relay stores its place after it has published. With that row locked, it waits there to be killed."""
+
+    async def catch(seconds):
+        connection = await asyncpg.connect(stage.postgres.url(), ssl=False)
+        try:
+            await connection.execute("BEGIN; SELECT FROM cursors WHERE name = 'relay' FOR UPDATE")
+            for _ in range(seconds * 10):
+                await asyncio.sleep(0.1)
+                await connection.execute("SELECT pg_stat_clear_snapshot()")
+                if name := await connection.fetchval(_WAITING_RELAY):
+                    return stage.workers.copies[name].kill()
+            return False
+        finally:
+            await connection.close()
+
+    return _provoke(stage, lambda seconds: asyncio.run(catch(seconds)))
+
+
+_WAITING_RELAY = """
+    SELECT application_name FROM pg_stat_activity
+    WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid)) AND query LIKE 'INSERT INTO cursors%'
+"""
+
+
+def kill_the_stream_leader(stage, random):
+    stream = random.choice(STREAMS)
+    if leader := _until(lambda: stage.nats.leader_of(stream)):
+        leader.kill()
+        time.sleep(random.uniform(0, 3))
+        leader.start()
+    return bool(leader)
+
+
+def wipe_the_storage_of_nats(stage, _):
+    if had_streams := _until(lambda: all(map(stage.nats.leader_of, STREAMS))):
+        stage.nats.wipe()
+    return had_streams
+
+
+def restart_postgresql(stage, random):
+    stage.postgres.stop()
+    time.sleep(random.uniform(0, 1))
+    stage.postgres.start()
+    return True
+
+
+def cut_off_the_registry(stage, random):
+    """It also loses the webhooks that it had yet to send."""
+    with stage.publisher.turn:
+        stage.registry.kill()
+        time.sleep(random.uniform(0.5, 3))
+        stage.registry.start()
+    return True
+
+
+def cut_off_git(stage, random):
+    return _cut_off(stage.git, random)
+
+
+def cut_off_chat(stage, random):
+    return _cut_off(stage.chat, random)
+
+
+def repeat_and_reorder_messages(stage, random):
+    return bool(_until(lambda: stage.nats.replay(random) or stage.publisher.release("harmless"), pause=2))
+
+
+def push_a_foreign_commit(stage, random):
+    """To a bundle's values, which sends its open updates back to review, or to a file that nothing reads."""
+    source, path = random.choice(list(SOURCES)), random.choice(["README.md", "shop.cue", "office.cue"])
+    note = random.getrandbits(32)
+    stage.git.commit(source, path, lambda text: re.sub(r'^\d+$|(?<="note": ")\d+', str(note), text, count=1))
+    return True
+
+
+class Fault(NamedTuple):
+    strike: Callable
+    weight: int
+    # Faults of one lane take turns. All others overlap.
+    lane: str
+
+
+FAULTS = [
+    Fault(kill_after_a_git_push, 4, "push"),
+    Fault(kill_after_a_notification, 4, "notification"),
+    Fault(kill_after_a_publish, 7, "database"),
+    Fault(push_a_foreign_commit, 13, "developer"),
+    Fault(repeat_and_reorder_messages, 11, "nats"),
+    Fault(kill_a_worker, 40, "worker"),
+    Fault(cut_off_git, 5, "git"),
+    Fault(cut_off_chat, 5, "chat"),
+    Fault(cut_off_the_registry, 5, "registry"),
+    Fault(restart_postgresql, 3, "database"),
+    Fault(kill_the_stream_leader, 2, "nats"),
+    Fault(wipe_the_storage_of_nats, 1, "nats"),
+]
+
+
+def plan_faults(count, number):
+    """One of each kind, and then by weight."""
+    drawn = Random(f"faults {number}").choices(FAULTS, [fault.weight for fault in FAULTS], k=count)
+    return [*FAULTS, *drawn][:count]
+
+
+def _cut_off(service, random):
+    service.cut_off = True
+    time.sleep(random.uniform(0.5, 3))
+    service.cut_off = False
+    return True
+
+
+def _provoke(stage, sprung_within):
+    """Release new versions until one of them leads a worker into the trap."""
+    return bool(_until(lambda: stage.publisher.release("harmless") or sprung_within(8)))
+
+
+def _until(attempt, pause=0.2):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := attempt()) and time.monotonic() < deadline:
+        time.sleep(pause)
+    return result

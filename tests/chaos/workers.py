@@ -1,0 +1,107 @@
+"""Copies of each worker, one to a process, which a supervisor starts again whenever they die."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from contextlib import suppress
+
+import psutil
+
+from tagwarden.pipeline.adapters.programs.server import free_port
+from tagwarden.workers import WORKERS
+
+# The proposer and the watcher would be idle: the run has no pull requests and no cluster.
+NAMES = [name for name in WORKERS if name not in ("proposer", "watcher")]
+
+# Forking from a process that has imported the product makes a restart cost a tenth of a cold start.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    ["tagwarden.commands.app", "tagwarden.wiring", "tagwarden.workers.process", __name__]
+    + [WORKERS[name] for name in NAMES]
+)
+
+
+def _run_worker(worker, settings, environment, log):
+    from tagwarden.commands.app import main
+
+    threading.Thread(target=_die_with_the_supervisor, daemon=True).start()
+    with log.open("a") as file:
+        for descriptor in (1, 2):
+            os.dup2(file.fileno(), descriptor)
+    os.environ.update(environment)
+    sys.argv = ["tagwarden", "worker", worker, "-c", str(settings)]
+    main()
+
+
+def _die_with_the_supervisor():
+    multiprocessing.parent_process().join()
+    os._exit(1)
+
+
+class Copy:
+    """It has a state folder of its own, as it would on a machine of its own."""
+
+    def __init__(self, worker, number, folder):
+        self.worker, self.name, self.port = worker, f"{worker}-{number}", free_port()
+        self.log = folder / f"{self.name}.log"
+        environment = {"COPY": self.name, "PORT": str(self.port)}
+        self._arguments = (worker, folder / "tagwarden.yaml", environment, self.log)
+        self._process = None
+        self._lock = threading.Lock()
+
+    def revive(self):
+        with self._lock:
+            if not (self._process and self._process.is_alive()):
+                self._process = _FORKS.Process(target=_run_worker, args=self._arguments)
+                self._process.start()
+
+    def kill(self, *, children=True):
+        """Without `children`, its git and cue live on, as after the kernel's out-of-memory killer."""
+        with self._lock:
+            if not (self._process and self._process.is_alive()):
+                return False
+            orphans = self._children() if children else []
+            self._process.kill()
+            for child in orphans:
+                with suppress(psutil.Error):
+                    child.kill()
+            self._process.join()
+            return True
+
+    def is_pushing(self):
+        for child in self._children():
+            with suppress(psutil.Error):
+                if "push" in child.cmdline():
+                    return True
+        return False
+
+    def _children(self):
+        with suppress(psutil.Error):
+            return psutil.Process(self._process.pid).children(recursive=True)
+        return []
+
+
+class Workers:
+    def __init__(self, folder):
+        self.copies = {c.name: c for c in (Copy(name, n, folder) for name in NAMES for n in (1, 2))}
+        self._stopped = threading.Event()
+        self._supervisor = threading.Thread(target=self._supervise)
+
+    def of(self, worker):
+        return [copy for copy in self.copies.values() if copy.worker == worker]
+
+    def __enter__(self):
+        self._supervisor.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stopped.set()
+        self._supervisor.join()
+        for copy in self.copies.values():
+            copy.kill()
+
+    def _supervise(self):
+        while not self._stopped.wait(0.5):
+            for copy in self.copies.values():
+                copy.revive()
