@@ -1,0 +1,103 @@
+"""The product as it is installed: from its wheel, away from the checkout."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tagwarden.pipeline.settings.loading import load_settings
+from tests.support.paths import ROOT
+from tests.support.programs import require
+
+DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.timeout(400)
+def test_the_demo_runs_from_the_wheel(tmp_path):
+    require("cue", "nats-server", "docker-registry")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+
+    def run(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        done = subprocess.run(
+            [sys.executable, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    assert run("-c", "import tagwarden; print(tagwarden.__file__)").startswith(str(tmp_path))
+    shown = run("-m", "tagwarden", "demo")
+    for line in (
+        "No permissions gained.",
+        "may get and list secrets cluster-wide",
+        "Approved-by: security-1",
+        "values.greeting: field not allowed",
+        "approved by security-1",
+        "on the manager",
+        "The chain is intact",
+    ):
+        assert line in shown
+    assert "drift.detected" not in shown
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "tagwarden", "--help"]
+    imported = set(
+        re.findall(r"\| +(\w+)", subprocess.run(command, capture_output=True, text=True, check=True).stderr)
+    )
+    assert "typer" in imported
+    assert not imported & {
+        "sqlalchemy",
+        "fastapi",
+        "pydantic",
+        "nats",
+        "httpx",
+        "oras",
+        "celpy",
+        "yaml",
+        "lightkube",
+    }
+
+
+def test_every_command_has_an_example_and_can_print_json():
+    import typer.main
+
+    from tagwarden.commands.app import app
+
+    def leaves(command):
+        children = getattr(command, "commands", {}).values()
+        return [leaf for child in children for leaf in leaves(child)] if children else [command]
+
+    commands = leaves(typer.main.get_command(app))
+    assert [c.name for c in commands if "tagwarden " not in f"{c.help} {c.epilog}"] == []
+    assert [c.name for c in commands if not any("-o" in p.opts for p in c.params)] == []
+
+
+def test_the_shell_is_offered_completions():
+    asking = {"_TAGWARDEN_COMPLETE": "complete_bash", "COMP_WORDS": "tagwarden updates ex", "COMP_CWORD": "2"}
+    done = subprocess.run(
+        [sys.executable, "-m", "tagwarden"], env=os.environ | asking, capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["explain"]
+
+
+def test_every_link_in_the_docs_leads_to_a_file():
+    links = [
+        (page, link) for page in DOCS for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    ]
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", ["settings.md", "rules.md"])
+def test_the_documented_settings_load(page, tmp_path):
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+    if page == "rules.md":
+        example += "users: [{name: a, role: approver, groups: [security]}]\nclusters: [{name: staging}]\n"
+    (tmp_path / "tagwarden.yaml").write_text(example)
+    environment = dict.fromkeys(re.findall(r"\$\{(\w+)\}", example), "postgresql://db")
+    assert load_settings(tmp_path / "tagwarden.yaml", environment).rules
