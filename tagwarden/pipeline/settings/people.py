@@ -45,6 +45,8 @@ class UserSettings(Section):
         path = beside_settings(Path(user["tokenFile"]), info)
         try:
             token = path.read_text(encoding="utf-8-sig").strip()
+        except FileNotFoundError:
+            return user  # `tagwarden up` creates it.
         except OSError as error:
             raise ValueError(f"cannot read the token file {path}: {error.strerror}") from error
         except UnicodeDecodeError:
