@@ -41,6 +41,18 @@ def add_beside(source: bytes, field: Field, declarations: Sequence[str]) -> Edit
     return Edit(rest.end(), rest.end(), "".join(f"{start}{each}{comma}" for each in declarations))
 
 
+def add_in_braces(source: bytes, field: Field, declarations: Sequence[str]) -> list[Edit]:
+    """As `add_beside`, but `a: b: 1` becomes `a: {b: 1, ...}`. It is for `cue fmt` to indent."""
+    rest = _REST_OF_LINE.match(source, field.declaration_end)
+    if rest is None or field.declaration_start == field.label_start:
+        return [add_beside(source, field, declarations)]
+    newline = line_ending(source)
+    return [
+        Edit(field.label_start, field.label_start, "{" + newline),
+        Edit(rest.end(), rest.end(), newline.join(["", *declarations, "}"])),
+    ]
+
+
 def line_ending(source: bytes) -> str:
     return "\r\n" if b"\r\n" in source else "\n"
 

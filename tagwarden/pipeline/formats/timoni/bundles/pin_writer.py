@@ -2,10 +2,11 @@
 
 import codecs
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 
 from tagwarden.pipeline.cue import program
-from tagwarden.pipeline.cue.edits import Edit, add_beside, line_ending, quote
+from tagwarden.pipeline.cue.edits import Edit, add_beside, add_in_braces, line_ending, quote
 from tagwarden.pipeline.cue.outline import read_fields
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
@@ -29,15 +30,18 @@ def apply_pins(files: Files, pins: list[Pinned]) -> Files:
 
 def _in_the_style_of(before: bytes, after: bytes) -> bytes:
     """A file that was as `cue fmt` leaves it stays so. In any other, no existing byte moves."""
+    return _formatted(after, like=before) if _is_formatted(before) else after
 
-    def formatted(source: bytes) -> bytes:
-        text = program.output(
-            ["fmt", "-"], Path("/"), stdin=source.removeprefix(codecs.BOM_UTF8), lane="bundles"
-        )
-        mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
-        return mark + text.replace(b"\r\n", b"\n").replace(b"\n", line_ending(before).encode())
 
-    return formatted(after) if formatted(before) == before else after
+@lru_cache(maxsize=16)
+def _is_formatted(source: bytes) -> bool:
+    return _formatted(source, like=source) == source
+
+
+def _formatted(source: bytes, like: bytes) -> bytes:
+    text = program.output(["fmt", "-"], Path("/"), stdin=source.removeprefix(codecs.BOM_UTF8), lane="bundles")
+    mark = codecs.BOM_UTF8 if like.startswith(codecs.BOM_UTF8) else b""
+    return mark + text.replace(b"\r\n", b"\n").replace(b"\n", line_ending(like).encode())
 
 
 class _Writer:
@@ -97,7 +101,12 @@ class _Writer:
                 # A template that several instances share will do only if they all need the same.
                 if all(missing.get(user) == wanted for user in self._users[index]):
                     file, neighbour = self._declarations[index]
-                    self._edits[file].append(add_beside(self._files.read(file), neighbour, wanted))
+                    source = self._files.read(file)
+                    # cue fmt would put braces round a field with an attribute, and round that one alone.
+                    if _is_formatted(source):
+                        self._edits[file] += add_in_braces(source, neighbour, wanted)
+                    else:
+                        self._edits[file].append(add_beside(source, neighbour, wanted))
                     return
         entry = next(file for file in self._files.entries if file.is_cue and not file.encrypted)
         lines = [

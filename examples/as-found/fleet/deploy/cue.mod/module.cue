@@ -1,0 +1,2 @@
+module: "example.com/fleet"
+language: version: "v0.12.0"

@@ -1,0 +1,4 @@
+bundle: instances: {
+	storefront: values: replicas: 3
+	backup: values: schedule:     "0 * * * *"
+}

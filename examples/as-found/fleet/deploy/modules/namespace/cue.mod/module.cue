@@ -1,0 +1,2 @@
+module: "example.com/namespace"
+language: version: "v0.12.0"

@@ -1,0 +1,2 @@
+module: "example.com/helm-release"
+language: version: "v0.12.0"

@@ -1,0 +1,2 @@
+module: "example.com/webapp"
+language: version: "v0.12.0"

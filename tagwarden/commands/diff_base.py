@@ -1,0 +1,118 @@
+"""`tagwarden diff --base`: a working tree against a git revision."""
+
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import typer
+
+from tagwarden.commands.fleets import review_json
+from tagwarden.commands.options import DEFAULT_SETTINGS
+from tagwarden.commands.output import FINDING, print_json, progress, say
+from tagwarden.commands.reviews import print_review
+from tagwarden.pipeline.adapters.git.remote import is_local
+from tagwarden.pipeline.adapters.git.working_tree import WorkingTree
+from tagwarden.pipeline.domain.events import Version
+from tagwarden.pipeline.domain.plain_text import markdown_code, markdown_text, one_line
+from tagwarden.pipeline.domain.review_markdown import review_markdown
+from tagwarden.pipeline.domain.rules import counted
+from tagwarden.pipeline.services.onboarding.changes import Change, Comparison, compare_with
+from tagwarden.pipeline.settings.model import Settings
+from tagwarden.pipeline.settings.partial import load_for_review
+from tagwarden.wiring import formats_of, registries_of
+
+# GitHub takes 65,536 characters in a comment.
+MAX_MARKDOWN_BYTES = 60_000
+_MAX_NOTES = 10
+
+
+def diff_against(base: str, config: Path | None, output: str, with_diff: bool) -> None:
+    tree = WorkingTree(Path.cwd())
+    usual = (path for path in (DEFAULT_SETTINGS, tree.root / DEFAULT_SETTINGS) if path.is_file())
+    config = config or next(usual, None)
+    settings = load_for_review(config, local_only=True) if config else Settings()
+    # A remote source may or may not be this repository. Its patterns will tell.
+    sources = [s for s in settings.sources if not is_local(s.git) or Path(s.git).resolve() == tree.root]
+    registries = registries_of(settings)
+    formats = formats_of(registries, platformdirs.user_cache_path("tagwarden"))
+    with progress(f"Comparing with {base}"):
+        result = compare_with(tree, base, sources, formats, registries)
+    result.changes.sort(key=lambda change: not _is_finding(change))
+    if output == "json":
+        print_json(_as_json(result, with_diff))
+    elif output == "markdown":
+        typer.echo(_as_markdown(result), nl=False)
+    else:
+        _print(result, with_diff)
+    if any(map(_is_finding, result.changes)):
+        raise typer.Exit(FINDING)
+
+
+def _is_finding(change: Change) -> bool:
+    return bool(change.review.gained or change.review.problems)
+
+
+def _title(change: Change) -> str:
+    old, new = change.old, change.new
+    if not (change.kind == "changed" and old and new and old != new):
+        return f"{change.name}: {change.kind}"
+    labels = [r.label if old.label != new.label else f"{r.label}@{r.digest[:19]}" for r in (old, new)]
+    return f"{change.name}: {' -> '.join(labels)}"
+
+
+def _summary(result: Comparison) -> str:
+    gained = sum(len(change.review.gained) for change in result.changes)
+    problems = sum(len(change.review.problems) for change in result.changes)
+    return (
+        f"{counted(len(result.changes), 'change')} since {result.base[:12]} among "
+        f"{counted(result.targets, 'target')}: "
+        f"{counted(gained, 'permission')} gained, {counted(problems, 'problem')}."
+    )
+
+
+def _as_json(result: Comparison, with_diff: bool) -> dict[str, Any]:
+    changes = [
+        {
+            "target": change.name,
+            "change": change.kind,
+            "from": change.old and Version.of(change.old).model_dump(),
+            "to": change.new and Version.of(change.new).model_dump(),
+            **review_json(change.review, with_diff=with_diff),
+        }
+        for change in result.changes
+    ]
+    totals = {
+        key: [item | {"target": change["target"]} for change in changes for item in change[key]]
+        for key in ("gained", "lost", "problems")
+    }
+    return {"base": result.base, **totals, "changes": changes, "notes": result.notes}
+
+
+def _print(result: Comparison, with_diff: bool) -> None:
+    for change in result.changes:
+        say(_title(change), bold=True)
+        print_review(change.review, with_diff=with_diff)
+        say()
+    for note in result.notes:
+        say(f"note: {note}", color="yellow")
+    say(_summary(result), bold=True)
+
+
+def _as_markdown(result: Comparison) -> str:
+    """Findings come first, and what does not fit is only counted."""
+    notes = "".join(f"- {markdown_text(one_line(note, 400))}\n" for note in result.notes[:_MAX_NOTES])
+    summary = _summary(result).replace(result.base[:12], markdown_code(result.base[:12]))
+    parts = [f"**Tagwarden:** {summary}\n", *filter(None, [notes])]
+    room, left_out = MAX_MARKDOWN_BYTES - len("".join(parts).encode()), 0
+    for change in result.changes:
+        section = review_markdown(_title(change), change.review)
+        if len(section.encode()) < room:
+            parts.append(section)
+            room -= len(section.encode()) + 1
+        else:
+            left_out += 1
+    if left_out:
+        parts.append(
+            f"… and {counted(left_out, 'more change')}, which `tagwarden diff --base` prints in full.\n"
+        )
+    return "\n".join(parts)

@@ -1,0 +1,59 @@
+"""A user's own checkout, with its uncommitted changes. Nothing in it is written."""
+
+import os
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from tagwarden.pipeline.adapters.git.program import Git
+from tagwarden.pipeline.adapters.git.trees import repository_root
+
+_UNTRACKED = ("--others", "--exclude-standard")
+
+
+class WorkingTree:
+    """Paths count from the repository's root. Ignored files do not exist for it."""
+
+    def __init__(self, inside: Path) -> None:
+        self.root = repository_root(inside)
+        self._git = Git(self.root)
+
+    @cached_property
+    def files(self) -> list[str]:
+        """Without submodules, deleted files, and links that lead out of the repository."""
+        listed = self._paths("ls-files", "-z", "--cached", *_UNTRACKED)
+        return [name for name in listed if self._stays_inside(self.root / name)]
+
+    @property
+    def branch(self) -> str | None:
+        """The one that is checked out; None on a detached head."""
+        ref = os.fsdecode(self._git.attempt("symbolic-ref", "--quiet", "HEAD").output)
+        return ref.strip().removeprefix("refs/heads/") or None
+
+    @property
+    def likeliest_branch(self) -> str:
+        """On a detached head, the local branch with the newest commit."""
+        newest = ("--count=1", "--sort=-committerdate", "--format=%(refname:lstrip=2)", "refs/heads")
+        return self.branch or self._git.line("for-each-ref", *newest) or "main"
+
+    def changed_since(self, commit: str) -> list[str]:
+        tracked = self._paths("diff", "-z", "--name-only", "--no-renames", commit, "--")
+        return sorted({*tracked, *self._paths("ls-files", "-z", *_UNTRACKED)})
+
+    def uncommitted(self) -> list[str]:
+        head = self._git.resolve("HEAD")
+        return self.changed_since(head) if head else self.files
+
+    def copy_to(self, destination: Path) -> None:
+        """So that a pattern matches no more than it would in a commit."""
+        for name in self.files:
+            (destination / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self.root / name, destination / name, follow_symlinks=False)
+
+    def _stays_inside(self, path: Path) -> bool:
+        if path.is_symlink():
+            return path.exists() and path.resolve().is_relative_to(self.root)
+        return path.is_file()
+
+    def _paths(self, *arguments: str) -> list[str]:
+        return sorted(set(os.fsdecode(self._git.read(*arguments)).split("\0")[:-1]))

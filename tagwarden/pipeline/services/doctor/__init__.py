@@ -1,0 +1,1 @@
+"""Tries everything that the settings name, and says how to mend what fails."""

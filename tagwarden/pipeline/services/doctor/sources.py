@@ -1,0 +1,121 @@
+"""Checks of a git source: its branch, its files, and whether it can be written."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+
+from tagwarden.pipeline.adapters.git.clone import Clone
+from tagwarden.pipeline.adapters.git.errors import PushRefused
+from tagwarden.pipeline.adapters.git.hosts.connect import connect_host
+from tagwarden.pipeline.adapters.git.remote import is_local
+from tagwarden.pipeline.domain.errors import TagwardenError
+from tagwarden.pipeline.domain.rules import counted
+from tagwarden.pipeline.domain.targets import Pin
+from tagwarden.pipeline.formats.interface import Format, Site
+from tagwarden.pipeline.services.doctor.checks import Check, in_time
+from tagwarden.pipeline.services.git_source import access_of, clone_of
+from tagwarden.pipeline.services.onboarding.fleet import Fleet
+from tagwarden.pipeline.settings.sources import SourceSettings
+
+
+def check_source(
+    source: SourceSettings, state: Path, formats: Mapping[str, Format], patience: float
+) -> tuple[list[Check], list[Pin]]:
+    """Also gives its pins, if it could be read."""
+    subject = f"source {source.name}"
+    try:
+        if clone_of(source, state, timeout=patience).remote_head() is None:
+            remedy = "set `branch` to one that exists, or make a first commit"
+            return [Check(subject, "failed", f"it has no branch {source.branch}", remedy)], []
+        clone = clone_of(source, state)
+        head = clone.fetch()
+        fleet = Fleet.read(Site(clone.checkout(head), head, source), formats)
+    except TagwardenError as error:
+        remedy = "check `git`, and under `auth` the token, or the sshKey and knownHosts"
+        return [Check(subject, "failed", str(error), "check `git`" if is_local(source.git) else remedy)], []
+    checks = [
+        Check(subject, "ok", f"{source.branch} of {clone.url} is at {head[:12]}"),
+        *_patterns(subject, fleet),
+        *_contents(subject, fleet),
+        *(_writing(subject, source, clone, patience) if source.write != "none" else ()),
+    ]
+    return checks, [target.pin for target in fleet.targets]
+
+
+def _patterns(subject: str, fleet: Fleet) -> Iterator[Check]:
+    site, source = fleet.site, fleet.site.settings
+    bundles = [each for item in source.bundles for each in ([item] if isinstance(item, str) else item)]
+    if not (bundles or source.plugins or source.blueprints):
+        yield Check(subject, "failed", "it names no files", "give it `bundles`, `plugins` or `blueprints`")
+    for key in ("bundles", "plugins", "blueprints", "runtime", "crds"):
+        for pattern in dict.fromkeys(bundles if key == "bundles" else getattr(source, key)):
+            if names := site.matches(pattern):
+                yield Check(subject, "ok", f"{key}: {pattern} matches {counted(len(names), 'file')}")
+            else:
+                remedy = f"patterns count from the repository's root, and see only what {source.branch} holds"
+                yield Check(subject, "failed", f"{key}: {pattern} matches nothing", remedy)
+
+
+def _contents(subject: str, fleet: Fleet) -> Iterator[Check]:
+    for problem in fleet.problems:
+        remedy = "mend the file. If it is one of several of a bundle, list them together in a nested list"
+        yield Check(
+            subject, "failed", str(problem), remedy if problem.reason == "cue" else "mend it, and commit"
+        )
+    targets = fleet.targets
+    ungated = sum(bool(target.pin.ungated) for target in targets)
+    still = sum(not target.pin.ungated and target.pin.policy.kind == "none" for target in targets)
+    found = counted(len(targets), "target")
+    if ungated:
+        yield Check(
+            subject, "warning", f"{found}, {ungated} ungated", "`tagwarden plan` gives the way out of each"
+        )
+    elif still == len(targets) and targets:
+        yield Check(
+            subject, "warning", f"{found}, none with a policy", "set `level: minor`, or nothing moves"
+        )
+    elif targets:
+        yield Check(subject, "ok", f"{found}, all gated")
+    elif fleet.scans and not fleet.problems:
+        yield Check(
+            subject, "failed", "its files hold no target", "`tagwarden init --dry-run` shows where they are"
+        )
+    if names := fleet.uncommitted():
+        yield Check(subject, "warning", f"changes to {', '.join(names)} are not seen", "commit them")
+
+
+def _writing(subject: str, source: SourceSettings, clone: Clone, patience: float) -> Iterator[Check]:
+    try:
+        if source.commits.signing_key:
+            clone.commit(clone.fetch(), {}, "Try the signing key")
+        clone.check_write_access()
+    except TagwardenError as error:
+        # A refusal says the way out itself.
+        remedy = "" if isinstance(error, PushRefused) else "check the source's `auth` and `commits`"
+        yield Check(subject, "failed", str(error), remedy)
+        return
+    yield Check(subject, "ok", "a trial branch was pushed and deleted")
+    if source.host or not is_local(source.git):
+        yield _protection(subject, source, patience)
+
+
+def _protection(subject: str, source: SourceSettings, patience: float) -> Check:
+    kind, api, path = (
+        (source.host.type, source.host.api, source.host.repository) if source.host else [None] * 3
+    )
+    try:
+        host = connect_host(kind, source.git, access_of(source), api_url=api, path=path)
+        protected = in_time(partial(host.is_protected, source.branch), patience)
+    except TagwardenError as error:
+        if source.write == "pull-request":
+            return Check(subject, "failed", str(error), "check `host` and `auth.token`")
+        remedy = "with `host: {type: ...}` and `auth.token`, the git host is asked"
+        cause = f": {error}" if source.host and source.auth.token else ""
+        return Check(subject, "warning", f"whether {source.branch} is protected is not known{cause}", remedy)
+    if protected and source.write == "commit":
+        remedy = "set `write: pull-request`, or let Tagwarden's account push to the branch"
+        # GitHub does not tell whether an account may bypass the protection.
+        return Check(
+            subject, "warning" if kind == "github" else "failed", f"{source.branch} is protected", remedy
+        )
+    return Check(subject, "ok", f"{source.branch} is {'protected' if protected else 'open to this account'}")

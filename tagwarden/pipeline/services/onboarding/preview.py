@@ -1,0 +1,82 @@
+"""What the pipeline would do with a fleet, worked out with the pipeline's own steps and no store."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from tagwarden.pipeline.adapters.registry.client import Registries
+from tagwarden.pipeline.domain.controls import Controls
+from tagwarden.pipeline.domain.decisions import Evidence, decide
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, problems_of
+from tagwarden.pipeline.domain.planning import can_move, plan
+from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.domain.targets import Release, Target
+from tagwarden.pipeline.domain.updates import State, Update
+from tagwarden.pipeline.formats.timoni.bundles.building import in_parallel
+from tagwarden.pipeline.services.onboarding.fleet import Fleet
+from tagwarden.pipeline.services.releases import Shelf
+from tagwarden.pipeline.services.review import review_of
+from tagwarden.pipeline.settings.model import Settings
+
+
+@dataclass(slots=True)
+class Prospect:
+    target: Target
+    # Highest release first. All but the last are blocked, and the last may be too.
+    updates: list[Update] = field(default_factory=list)
+    # The planner's word on it.
+    status: str = ""
+    # What keeps its current release from being seen, or its next from being found.
+    problems: tuple[Problem, ...] = ()
+
+
+def preview(fleet: Fleet, settings: Settings, registries: Registries) -> list[Prospect]:
+    """Holds, bans and earlier rejections are in the database, and so are not considered."""
+    fleet.inspect(registries)
+    prospects = [Prospect(target, problems=target.problems) for target in fleet.targets]
+    shelves: dict[str, Shelf] = {}
+    offers: dict[str, list[Release]] = defaultdict(list)
+    down: dict[str, Outage] = {}
+
+    def look_ahead(prospect: Prospect) -> None:
+        target, pin = prospect.target, prospect.target.pin
+        if fleet.findings[pin.name].unfinished:
+            return
+        try:
+            if pin.repository in down:
+                raise down[pin.repository]
+            if target.baseline and can_move(target):
+                shelf = shelves.setdefault(pin.repository, Shelf(registries, pin.repository))
+                offers[target.name] = shelf.offers(fleet.formats[pin.unit.format], pin, target.baseline)
+            _try_offers(prospect, offers[target.name], fleet, settings)
+        except (Outage, NotFound, InvalidInput) as error:
+            if isinstance(error, Outage):
+                fleet.outages.append(down.setdefault(pin.repository, error))
+            prospect.problems = prospect.problems or problems_of(error)
+
+    in_parallel(look_ahead, prospects)
+    return prospects
+
+
+def _try_offers(prospect: Prospect, offers: list[Release], fleet: Fleet, settings: Settings) -> None:
+    target, standing, now = prospect.target, fleet.standing(prospect.target), datetime.now(UTC)
+    format = fleet.formats[target.pin.unit.format]
+    while not prospect.updates or prospect.updates[-1].state == State.BLOCKED:
+        step = plan(target, offers, prospect.updates, {}, Controls())
+        prospect.status = step.status
+        if not step.start:
+            return
+        update = Update(target.name, target.source, format.name, standing.release, step.start, now, now)
+        review = review_of(format, standing, step.start)
+        prospect.updates.append(_decided(replace(update, basis=target.basis, review=review), settings))
+
+
+def _decided(update: Update, settings: Settings) -> Update:
+    assert update.review
+    judgement = settings.rule_set.judge(update, update.review)
+    registry = settings.registry_of(update.new.repository)
+    key = judgement.rule.signed_by or (registry.signed_by if registry else None)
+    unsigned = f"its signature by {key.name} has yet to be checked" if key else ""
+    decision = decide(update, judgement, Evidence(update.created_at, update.created_at, unsigned=unsigned))
+    ruling = settings.rule_set.ruling_of(judgement)
+    return replace(update, state=decision.state, reason=decision.reason, ruling=ruling)

@@ -1,0 +1,154 @@
+"""Tells what each file of a repository is by its content. Nothing is evaluated."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from tagwarden.pipeline.cue.outline import read_fields, read_header
+from tagwarden.pipeline.documents.reader import parse_documents, read_bytes
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.formats.cloudify.reading.catalog import INDEX
+from tagwarden.pipeline.formats.openfief.plugin import dig, is_kind
+from tagwarden.pipeline.formats.timoni.bundles.origins import mentions_a_bundle
+from tagwarden.pipeline.formats.timoni.bundles.sops import may_be_encrypted
+
+DATA_SUFFIXES = (".yaml", ".yml", ".json")
+
+_WORTH_PARSING = re.compile(rb"bundle|runtime|openfief\.io/|tosca_definitions_version")
+_IDENTIFIER = re.compile(r"[#\w$]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A file that may be given to `timoni bundle apply -f`."""
+
+    name: str
+    # Whether it has the field `bundle`. Otherwise it can only supply fields to a file that has.
+    has_bundle: bool = True
+    # Which of `apiVersion` and `name` it sets.
+    header: frozenset[str] = frozenset()
+    instances: frozenset[str] = frozenset()
+    # Its other top-level fields, and every identifier in it.
+    labels: frozenset[str] = frozenset()
+    words: frozenset[str] = frozenset()
+    imports: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.name)
+
+
+@dataclass(slots=True)
+class Sorted:
+    parts: list[Part] = field(default_factory=list)
+    # Each runtime's file, with the name that it gives the runtime, if any.
+    runtimes: dict[str, str] = field(default_factory=dict)
+    plugins: list[str] = field(default_factory=list)
+    blueprints: list[str] = field(default_factory=list)
+    catalogs: list[str] = field(default_factory=list)
+    # The folders from which CUE imports resolve, without those of Timoni modules.
+    workdirs: list[str] = field(default_factory=list)
+    # Files that could not be told, each with the cause.
+    unreadable: dict[str, str] = field(default_factory=dict)
+
+
+def sort_files(root: Path, names: Sequence[str]) -> Sorted:
+    modules = {posixpath.dirname(name) for name in names if posixpath.basename(name) == "timoni.cue"}
+    homes = {f"/{name}".partition("/cue.mod/")[0][1:] for name in names if "/cue.mod/" in f"/{name}"}
+    found = Sorted(workdirs=sorted(homes - modules))
+    for name in names:
+        path = PurePosixPath(name)
+        if "cue.mod" in path.parts or path.suffix not in (".cue", *DATA_SUFFIXES):
+            continue
+        data = b""
+        try:
+            data = read_bytes(root / name, name)
+            if path.suffix == ".cue":
+                _sort_cue(found, name, data, in_module=not (modules & homes).isdisjoint(folders_above(name)))
+            elif path.name == INDEX or _WORTH_PARSING.search(_letters(data)):
+                _sort_data(found, name, data)
+        except InvalidInput as error:
+            _sort_broken(found, name, _letters(data), error)
+    return found
+
+
+def folders_above(name: str) -> list[str]:
+    """The nearest first. The root is the empty text."""
+    return ["/".join(folder.parts) for folder in PurePosixPath(name).parents]
+
+
+def _letters(data: bytes) -> bytes:
+    """So that a file saved as UTF-16 is refused by name, and not overlooked."""
+    return data.replace(b"\0", b"")
+
+
+def _sort_cue(found: Sorted, name: str, data: bytes, *, in_module: bool) -> None:
+    fields = [each for each in read_fields(data, name) if not each.is_let]
+    paths = {each.path for each in fields}
+    labels = frozenset(path[0] for path in paths if path[0])
+    if "bundle" not in labels and mentions_a_bundle(_letters(data)) and b"\0" in data:
+        found.parts.append(Part(name, header=frozenset({"name"})))
+    elif labels == {"data", "sops"} and may_be_encrypted(data):
+        found.unreadable[name] = "SOPS encrypted it as a whole, and Tagwarden never decrypts"
+    elif "bundle" not in labels and ("runtime", "apiVersion") in paths:
+        named = (each.text.value for each in fields if each.path == ("runtime", "name") and each.text)
+        found.runtimes[name] = next(named, "")
+    elif "bundle" in labels or not in_module:
+        of_bundle = [path[1:] for path in paths if path[0] == "bundle"]
+        found.parts.append(
+            Part(
+                name,
+                has_bundle=bool(of_bundle),
+                header=frozenset(key for key in ("apiVersion", "name") if (key,) in of_bundle),
+                instances=frozenset(p[1] for p in of_bundle if len(p) > 1 and p[0] == "instances" and p[1]),
+                labels=labels - {"bundle"},
+                words=frozenset(_IDENTIFIER.findall(data.decode(errors="replace"))),
+                imports=read_header(data, name).imports,
+            )
+        )
+
+
+def _sort_data(found: Sorted, name: str, data: bytes) -> None:
+    values = [each.value for each in parse_documents(data, name) if isinstance(each.value, dict)]
+    listed = (item for value in values if isinstance(value.get("items"), list) for item in value["items"])
+    first = values[0] if values else {}
+    if any(is_kind(value, kind) for value in (*values, *listed) for kind in ("Plugin", "PluginGrant")):
+        found.plugins.append(name)
+    elif _is_bundle(first):
+        instances = first["bundle"].get("instances")
+        header = frozenset(first["bundle"]) & {"apiVersion", "name"}
+        names = frozenset(map(str, instances if isinstance(instances, dict) else ()))
+        found.parts.append(Part(name, header=header, instances=names))
+    elif dig(first, "runtime", "apiVersion") == "v1alpha1":
+        found.runtimes[name] = str(first["runtime"].get("name", ""))
+    elif "tosca_definitions_version" in first:
+        if "node_templates" in first or ("imports" in first and "blueprint" in posixpath.basename(name)):
+            found.blueprints.append(name)
+    elif posixpath.basename(name) == INDEX and any(
+        isinstance(first.get(k), dict) for k in ("imports", "plugins")
+    ):
+        found.catalogs.append(posixpath.dirname(name) or ".")
+
+
+def _is_bundle(value: dict[str, Any]) -> bool:
+    """Other tools have a key called `bundle` too."""
+    bundle = value.get("bundle")
+    if not (bundle and isinstance(bundle, dict)):
+        return False
+    is_only_a_header = value.keys() <= {"bundle", "sops"} and bundle.keys() <= {"apiVersion", "name"}
+    return "instances" in bundle or is_only_a_header
+
+
+def _sort_broken(found: Sorted, name: str, data: bytes, error: InvalidInput) -> None:
+    """What is plainly meant for Tagwarden is watched even so, and its fault is then reported."""
+    if mentions_a_bundle(data) and b"instances" in data:
+        found.parts.append(Part(name, header=frozenset({"name"})))
+    elif b"tosca_definitions_version" in data and b"node_templates" in data:
+        found.blueprints.append(name)
+    elif b"openfief.io/" in data and re.search(rb"""kind["']?:\s*["']?Plugin""", data) and b"{{" not in data:
+        found.plugins.append(name)
+    elif name.endswith(".cue") or b"openfief.io/" in data:
+        found.unreadable[name] = error.problems[0].message
