@@ -18,7 +18,10 @@ def console(
     """Print a link that signs you in to the web console, once."""
     from urllib.parse import quote
 
-    link = server.post("/sign-in-links", path="/" + quote(path.lstrip("/"), safe="/?&=%*+:"))
+    landing = {"path": "/" + quote(path.lstrip("/"), safe="/?&=%*+:")}
+    with server.request("POST", "/sign-in-links", {}, landing) as response:
+        response.read()
+        link = response.json()
     if output == Output.JSON:
         print_json(link)
     else:

@@ -40,12 +40,19 @@ def install(app: FastAPI) -> None:
 def openapi_of(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, description=_DESCRIPTION, routes=app.routes)
     document["components"]["schemas"]["Refusal"] = _REFUSAL
-    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
     for path, operations in document["paths"].items():
-        for method, operation in operations.items():
-            if path.startswith(_PREFIX):
-                for status, meaning in (_REFUSALS | ({} if method == "get" else _REFUSALS_OF_WRITES)).items():
-                    operation["responses"].setdefault(status, {"description": meaning, "content": content})
-                # Generated clients name their methods after it.
-                operation["operationId"] = operation["operationId"].partition("_api_v1")[0]
+        if path.startswith(_PREFIX):
+            for method, operation in operations.items():
+                _complete(operation, _REFUSALS | ({} if method == "get" else _REFUSALS_OF_WRITES))
     return document
+
+
+def _complete(operation: dict[str, Any], refusals: dict[str, str]) -> None:
+    responses = operation["responses"]
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+    for status, meaning in refusals.items():
+        responses.setdefault(status, {"description": meaning, "content": content})
+    if any("csv" in parameter["schema"].get("enum", ()) for parameter in operation.get("parameters", ())):
+        responses["200"]["content"].setdefault("text/csv", {})
+    # Generated clients name their methods after it.
+    operation["operationId"] = operation["operationId"].partition("_api_v1")[0]

@@ -10,6 +10,7 @@ from typing import Any
 import httpx2
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.starlette_client import OAuth
+from cachetools import TTLCache
 
 from tagwarden.pipeline.adapters.store.sign_ins import name_of_account
 from tagwarden.pipeline.domain.errors import Forbidden, NotFound, Outage
@@ -25,6 +26,9 @@ log = logging.getLogger(__name__)
 CALLBACK = "/sign-in/oidc/callback"
 MAX_NAME = 254
 
+# Each holds its provider's endpoints and keys, so that a stranger's visit costs the provider nothing.
+_clients = TTLCache[tuple[str, ...], Any](maxsize=8, ttl=600)
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -36,7 +40,7 @@ class Attempt:
     async def address(self) -> str:
         derived = {name: derive(self.secret, name) for name in ("state", "nonce", "code_verifier")}
         with _provider_faults():
-            client = await self._client()
+            client = await _client_of(self._settings)
             return str((await client.create_authorization_url(self._callback, **derived))["url"])
 
     async def identity(self, answer: Mapping[str, str]) -> Identity:
@@ -55,7 +59,7 @@ class Attempt:
         return Identity(OIDC + name, tuple(group for group in listed if isinstance(group, str)))
 
     async def _claims(self, code: str) -> dict[str, Any]:
-        client = await self._client()
+        client = await _client_of(self._settings)
         verifier = derive(self.secret, "code_verifier")
         token = await client.fetch_access_token(self._callback, code=code, code_verifier=verifier)
         claims = await client.parse_id_token(token, derive(self.secret, "nonce"))
@@ -67,21 +71,6 @@ class Attempt:
             return {**await client.userinfo(token={**token, "userinfo": claims}), **claims}
         return dict(claims)
 
-    async def _client(self) -> Any:
-        settings = self._settings
-        issuer = settings.issuer.rstrip("/")
-        scope = " ".join(dict.fromkeys(("openid", *settings.scopes)))
-        client = OAuth().register(
-            "provider",
-            client_id=settings.client_id,
-            client_secret=settings.client_secret.get_secret_value(),
-            server_metadata_url=f"{issuer}/.well-known/openid-configuration",
-            client_kwargs={"scope": scope, "code_challenge_method": "S256", "timeout": 10},
-        )
-        if str((await client.load_server_metadata()).get("issuer")).rstrip("/") != issuer:
-            raise Forbidden("the provider names another issuer than `oidc.issuer` does")
-        return client
-
     @property
     def _settings(self) -> OidcSettings:
         if self.pipeline.settings.oidc is None:
@@ -91,6 +80,26 @@ class Attempt:
     @property
     def _callback(self) -> str:
         return self.pipeline.settings.url + CALLBACK
+
+
+async def _client_of(settings: OidcSettings) -> Any:
+    issuer, secret = settings.issuer.rstrip("/"), settings.client_secret.get_secret_value()
+    scope = " ".join(dict.fromkeys(("openid", *settings.scopes)))
+    if client := _clients.get(key := (issuer, settings.client_id, secret, scope)):
+        return client
+    # Left to itself, Authlib would read the system's certificates again for each request.
+    options = {"code_challenge_method": "S256", "timeout": 10, "verify": httpx2.create_ssl_context()}
+    client = OAuth().register(
+        "provider",
+        client_id=settings.client_id,
+        client_secret=secret,
+        server_metadata_url=f"{issuer}/.well-known/openid-configuration",
+        client_kwargs={"scope": scope, **options},
+    )
+    if str((await client.load_server_metadata()).get("issuer")).rstrip("/") != issuer:
+        raise Forbidden("the provider names another issuer than `oidc.issuer` does")
+    _clients[key] = client
+    return client
 
 
 def _name_in(claims: Mapping[str, Any], claim: str) -> str:

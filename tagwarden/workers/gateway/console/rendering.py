@@ -78,7 +78,12 @@ def _sentence(text: str) -> Markup:
     """One of Tagwarden's own messages: a capital, a full stop, and `code` set as code."""
     text = re.sub(r"^[a-z](?=[a-z]* )", lambda first: first[0].upper(), _shown(text))
     text += "" if text.endswith((".", "?", "!")) else "."
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _breakable(name: str) -> Markup:
+    """A long name wraps between its parts, not inside one."""
+    return Markup("<wbr>").join(re.split(r"(?<=/)|(?=[#:])", _shown(name)))
 
 
 def _shown(value: Any) -> Any:
@@ -100,6 +105,7 @@ _templates = Environment(
 _templates.globals |= {"link": link, "assets": ADDRESSES}
 _templates.filters |= {
     "ago": ago,
+    "breakable": _breakable,
     "counted": counted,
     "json": partial(json.dumps, indent=2, ensure_ascii=False),
     "sentence": _sentence,

@@ -36,6 +36,10 @@ class Lane:
     # Oldest first.
     bars: list[Bar]
 
+    @property
+    def changed_at(self) -> datetime:
+        return self.bars[-1].held.until or self.bars[-1].held.since
+
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
@@ -44,7 +48,7 @@ class Timeline:
 
 
 def timeline_of(holdings: Sequence[Holding], now: datetime) -> Timeline:
-    """What is still held comes first, the riskiest at the top."""
+    """What changed last comes first, then the riskiest."""
     start = min((held.since for held in holdings), default=now)
     span = max(now - start, timedelta(seconds=1))
     together = defaultdict(list)
@@ -58,7 +62,7 @@ def timeline_of(holdings: Sequence[Holding], now: datetime) -> Timeline:
         for line in summarise(map(_permission, group)):
             bars[line, held.cluster].append(Bar(round(x, 2), round(width, 2), held))
     lanes = [Lane(line, cluster, found) for (line, cluster), found in bars.items()]
-    lanes.sort(key=lambda lane: (bool(lane.bars[-1].held.until), -get_args(Risk).index(lane.line.risk)))
+    lanes.sort(key=lambda lane: (now - lane.changed_at, -get_args(Risk).index(lane.line.risk)))
     clock = next(format for longest, format in _CLOCKS if span < longest)
     ticks = [(x, (start + span * x / 100).strftime(clock)) for x in (0, 33, 67)]
     return Timeline(lanes, [*ticks, (100, "now")])

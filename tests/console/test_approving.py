@@ -1,0 +1,110 @@
+"""The queue, an update's page and the vote."""
+
+from tagwarden.pipeline.domain.permissions import Permission
+from tagwarden.pipeline.domain.reviews import Review
+from tagwarden.pipeline.domain.updates import Ruling
+from tagwarden.pipeline.kube.diff import masked_diff
+from tagwarden.workers.gateway.console.updates import split_diff
+from tests.support.console import seed, start_gateway
+from tests.support.waiting import wait_until
+from tests.support.world import BROKEN, READS_SECRETS
+
+
+def reaching(*hosts):
+    return Review(gained=tuple(Permission("egress", host, "high") for host in hosts))
+
+
+def test_a_real_release_is_read_approved_and_found_again(world_on_each_database, visit):
+    world = world_on_each_database.start_at_first_version()
+    visitor = visit(world, "security-1")
+    assert "Nothing needs approval" in visitor.open("/").text
+
+    world.push("1.1.0", READS_SECRETS)
+    id = world.reaches("1.1.0", "pending")["id"]
+    gain = "critical ServiceAccount shop/app may get secrets cluster-wide"
+    assert gain in visitor.open("/").text
+    page = visitor.open(f"/updates/{id}")
+    assert gain in page.text and "ClusterRole app added" in page.text
+    assert "It has 0 of 1 approvals" in visitor.open("/targets/fleet/bundles/shop.cue%23app").text
+
+    assert visitor.vote(id, reason="für Zertifikate").response.headers["location"] == f"/updates/{id}"
+    world.reaches("1.1.0", "applied")
+    assert "für Zertifikate" in visitor.open(f"/updates/{id}").text
+    assert visitor.post(f"/updates/{id}/vote", page, verdict="reject").status == 409
+    wait_until(
+        lambda: "approved by security-1" in visitor.open("/permissions", value="get secrets in bank").text
+    )
+
+    world.push("1.2.0", READS_SECRETS, **BROKEN)
+    blocked = visitor.open(f"/updates/{world.reaches('1.2.0', 'blocked')['id']}")
+    assert "mustBeSet" in blocked.text and "No new permissions" not in blocked.text
+    assert not blocked.all("button", name="verdict")
+    assert "mustBeSet" in visitor.open("/", tab="blocked").text
+    wait_until(lambda: "Every worker is running" in visitor.open("/health").text)
+
+
+def test_a_vote_covers_the_review_that_was_shown_or_nothing(gateway, visit):
+    (id,) = seed(gateway, ["a"])
+    visitor = visit(gateway, "security-1")
+    stale = visitor.vote(id, fingerprint="0" * 64)
+    assert stale.status == 409 and "reviewed again" in stale.text and stale.all("a", href=f"/updates/{id}")
+    assert visitor.vote(id, fingerprint="").status == 400
+    assert gateway.get(f"/updates/{id}")["state"] == "pending"
+
+    visitor.vote(id, "reject", reason="too wide")
+    assert gateway.event("update.rejected", reason="too wide").actor == "security-1"
+
+
+def test_approving_all_reaches_only_those_that_gain_the_same(gateway, visit):
+    alike = seed(gateway, ["a", "b", "c"], reaching("a.example:443"))
+    seed(gateway, ["riskier"])
+    seed(gateway, ["later"], reaching("a.example:443"), tag="1.2.0")
+    visitor = visit(gateway, "security-1")
+    queue = visitor.open("/")
+    assert queue.text.index("fleet/riskier") < queue.text.index("fleet/a ") < queue.text.index("fleet/later")
+    assert "Approve all 3 that gain the same" in queue.text
+    assert "Approve all" not in visit(gateway, "auditor-1").open("/").text
+
+    done = visitor.post(queue.all("form")[-1]["action"], queue, verdict="approve-alike")
+    assert {update["id"] for update in gateway.updates(state="approved")} == set(alike)
+    assert visitor.open(done.response.headers["location"]).text.count("approved security-1") == 3
+
+
+def test_the_queue_offers_no_approval_of_what_it_leaves_out(gateway, visit):
+    id, _ = seed(gateway, ["a", "b"], reaching(*(f"host-{number}.example:443" for number in range(9))))
+    visitor = visit(gateway, "security-1")
+    queue, page = visitor.open("/"), visitor.open(f"/updates/{id}")
+    assert "and 5 more" in queue.text and "Approve all" not in queue.text
+    assert "host-8.example" in page.text and "Approve all 2" in page.text
+
+
+def test_someone_whose_approval_would_not_count_is_told_why(world, visit):
+    start_gateway(world, rules=[{"name": "two", "then": "ask", "approvers": ["security"], "quorum": 2}])
+    (id,) = seed(world, ["a"], ruling=Ruling("two", "", ("security",), 2), requested_by="security-2")
+    world.approve({"id": id}, "security-1")
+    for user, why, offered in (
+        ("auditor-1", "has the role viewer", []),
+        ("platform-1", "asks for security", []),
+        ("security-1", "You have approved it", ["reject"]),
+        ("security-2", "their own request", ["reject"]),
+    ):
+        page = visit(world, user).open(f"/updates/{id}")
+        assert "1 of 2 approvals" in page.text and why in page.text
+        assert [button["value"] for button in page.all("button", name="verdict")] == offered
+
+
+def test_a_diff_is_split_by_object_and_loses_no_line():
+    def config(name, text):
+        return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"a": text}}
+
+    diff = masked_diff(
+        [config("a", "1"), config("b", "1")], [config("b", "--- x\n+++ y\n@@\n"), config("c", "1")]
+    )
+    objects = split_diff(diff)
+    assert [(each.title[-1], each.change) for each in objects] == [
+        ("a", "removed"),
+        ("b", "changed"),
+        ("c", "added"),
+    ]
+    assert sum(len(each.lines) + 3 for each in objects) == len(diff.splitlines())
+    assert split_diff("-a\n+b")[0].lines == [("removed", "-a"), ("added", "+b")]

@@ -1,0 +1,119 @@
+"""The matrix, the timeline, the audit search and the health page."""
+
+import csv
+import io
+from datetime import UTC, datetime
+
+import pytest
+
+from tagwarden.pipeline.adapters.store.dead_letters import note_failure
+from tagwarden.pipeline.adapters.store.history import record_observations
+from tagwarden.pipeline.adapters.store.sources import SourceState, save_source
+from tagwarden.pipeline.domain.history import Credit, Observation
+from tagwarden.pipeline.domain.permissions import Permission
+from tests.support.cli import tagwarden
+from tests.support.console import SECRETS, seed, start_gateway, write
+
+BANK = Permission("egress", "bank.example:443", "high")
+
+
+def observe(world, day, target, held, credit):
+    async def record(tx):
+        tx.now = datetime.fromisoformat(day).replace(tzinfo=UTC)
+        seen = Observation(target, stages={"all": held}, otherwise=lambda _: credit)
+        await record_observations(tx, [seen], 1)
+
+    write(world, record)
+
+
+@pytest.fixture
+def auditor(gateway, visit):
+    observe(gateway, "2024-01-01", "fleet/shop.cue#app", [BANK], Credit("baseline"))
+    observe(gateway, "2024-03-01", "fleet/shop.cue#app", [BANK, SECRETS], Credit("approved", ("security-1",)))
+    observe(gateway, "2024-04-01", "fleet/shop.cue#app", [BANK], Credit("baseline"))
+    observe(gateway, "2024-05-01", "fleet/mail.cue#app", [SECRETS], Credit("unapproved"))
+    return visit(gateway, "auditor-1")
+
+
+def test_who_could_read_a_secret_in_march_and_who_allowed_it(auditor):
+    march = auditor.open("/permissions", value="get secrets in bank", at="2024-03-15", kind="", stage="")
+    assert "shop.cue#app" in march.text and "approved by security-1" in march.text
+    assert "mail.cue" not in march.text and march.all("input", type="date", value="2024-03-15")
+
+    (download,) = march.all("a", **{"class": "apart"})
+    rows = list(csv.DictReader(io.StringIO(auditor.http.get(download["href"]).text)))
+    assert [(row["row"], row["target"], row["approvedBy"]) for row in rows] == [
+        ("permission", "fleet/shop.cue#app", "security-1"),
+        ("unseen", "fleet", ""),
+    ]
+    assert "This answer may be incomplete" in march.text
+
+    now = auditor.open("/permissions", value="get secrets in bank")
+    assert "shop.cue" not in now.text and "mail.cue#app" in now.text and "never approved" in now.text
+
+
+def test_a_cell_of_the_matrix_leads_to_what_it_counts(auditor):
+    matrix = auditor.open("/permissions")
+    assert "Targetegressrbac" in matrix.text
+    (cell,) = matrix.all("a", **{"class": "risk critical unapproved"})
+    listed = auditor.open(cell["href"]).text
+    assert SECRETS.value in listed and BANK.value not in listed
+    assert f"Target{BANK.value}" in auditor.open("/permissions", kind="egress").text
+    assert "shop.cue" not in auditor.open("/permissions", target="mail").text
+
+
+def test_the_timeline_draws_each_permission_for_as_long_as_it_was_held(auditor):
+    page = auditor.open("/targets/fleet/shop.cue%23app")
+    assert "No source pins this target any more" in page.text
+    days = (datetime.now(UTC) - datetime(2024, 1, 1, tzinfo=UTC)).days
+    bars = {bar["class"]: (float(bar["x"][:-1]), float(bar["width"][:-1])) for bar in page.all("rect")}
+    assert bars == {
+        "high baseline": (0, 100),
+        "critical approved": pytest.approx((60 / days * 100, 31 / days * 100), abs=0.05),
+    }
+
+
+def test_the_journal_is_searched_and_exported(gateway, visit):
+    ids = seed(gateway, ["a", "b"])
+    gateway.approve({"id": ids[1]}, reason="=needed for TLS")
+    auditor = visit(gateway, "auditor-1")
+
+    found = auditor.open("/audit", text="tls", type="", since="2024-01-01")
+    assert len(found.all("details")) == 1 and found.all("a", href=f"/updates/{ids[1]}")
+    (row,) = csv.DictReader(io.StringIO(auditor.http.get("/audit.csv?text=tls").text))
+    assert (row["type"], row["actor"]) == ("approval.voted", "security-1")
+    assert tagwarden("audit", "verify", "-", stdin=auditor.http.get("/audit.jsonl").content).code == 0
+
+
+def test_health_shows_what_is_failing(gateway, visit):
+    write(gateway, lambda tx: save_source(tx, SourceState("fleet", error="the branch is gone")))
+    write(gateway, lambda tx: note_failure(tx, "planner", "some/repository", "the registry refuses"))
+    gateway.api("POST", "/controls/pause/set", json={"reason": "freeze"})
+    visitor = visit(gateway, "auditor-1")
+    wanted = ("failing the branch is gone", "the registry refuses", "tagwarden worker", "admin-1: freeze")
+    assert [text for text in wanted if text not in visitor.open("/health").text] == []
+    assert "All writes are paused" in visitor.open("/").text
+
+
+def test_an_empty_page_says_what_to_do_and_a_faulty_question_says_what_is_wrong(world, visit):
+    visitor = visit(start_gateway(world, sources=[]), "admin-1")
+    for path, status, advice in (
+        ("/", 200, "tagwarden init"),
+        ("/?page=99999999999999999999", 200, "tagwarden init"),
+        ("/targets", 200, "tagwarden doctor"),
+        ("/targets?text=%00%25", 200, "list them all"),
+        ("/permissions", 200, "once a source has been read"),
+        ("/permissions?value=x", 200, "clear the filters"),
+        ("/audit?actor=nobody", 200, "clear the filters"),
+        ("/permissions?at=March", 400, "at: expected a time"),
+        ("/permissions?cursor=x", 400, "not one that this list gave"),
+        ("/permissions.csv?kind=x", 400, "kind:"),
+        ("/audit?since=2024-02-01&until=2024-01-01", 400, "since is later than until"),
+        ("/audit?before=99999999999999999999", 400, "before:"),
+        ("/updates/none", 404, "no update none"),
+        ("/targets/none", 404, "no target none"),
+        ("/targets/", 404, "Name a target"),
+    ):
+        page = visitor.open(path)
+        assert "<code>" not in page.text
+        assert (page.status, advice in page.text) == (status, True), (path, page.text)

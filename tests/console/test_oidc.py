@@ -1,0 +1,113 @@
+"""Sign-in at an OpenID Connect provider."""
+
+import pytest
+
+from tagwarden.pipeline.domain.updates import Ruling
+from tests.support.console import seed, start_gateway
+from tests.support.oidc import Provider
+
+ROLES = {"viewer": ["staff"], "approver": ["security", "platform"]}
+TWO = [{"name": "two", "then": "ask", "quorum": 2}]
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def arrive(world, provider, visit):
+    """Goes to the provider and back with these claims. Gives the visitor and the last answer."""
+
+    def arrive(email="reviewer@example.com", groups=("security",), next="/", **claims):
+        provider.claims = {"sub": email, "email": email, **({"groups": groups} if groups else {}), **claims}
+        visitor = visit(world)
+        return visitor, visitor.open(way_back(visitor, next))
+
+    return arrive
+
+
+def way_back(visitor, next="/"):
+    (button,) = visitor.open("/sign-in", next=next).all("a", **{"class": "button primary"})
+    at_provider = visitor.open(button["href"]).response.headers["location"]
+    return visitor.open(at_provider).response.headers["location"]
+
+
+def test_groups_give_roles_and_satisfy_rules(world, provider, arrive):
+    rules = [{"name": "security decides", "then": "ask", "approvers": ["security"]}]
+    start_gateway(world, oidc=provider.settings(**ROLES), rules=rules)
+    (id,) = seed(world, ["a"])
+
+    assert "none of the groups" in arrive(groups=["guests"])[1].text
+    assert arrive("staff@example.com", "staff")[0].vote(id).status == 403
+    assert "asks for security" in arrive("platform@example.com", ["platform"])[0].vote(id).text
+
+    provider.userinfo = {"groups": ["staff", "security"]}
+    approver, answer = arrive(groups=None, next=f"/updates/{id}?a=b")
+    assert answer.response.headers["location"] == f"/updates/{id}?a=b"
+    approver.vote(id)
+    assert world.get(f"/updates/{id}")["approvedBy"] == ["oidc:reviewer@example.com"]
+
+    start_gateway(world, oidc=provider.settings(viewer=["security"]))
+    assert "oidc:reviewer@example.com viewer" in approver.open("/").text
+    start_gateway(world, oidc=None)
+    assert not approver.is_signed_in
+
+
+def test_an_answer_that_was_not_meant_for_this_sign_in_is_refused(world, provider, arrive, visit):
+    start_gateway(world, oidc=provider.settings(**ROLES))
+    assert arrive()[0].is_signed_in
+    for wrong in (
+        {"nonce": "another"},
+        {"aud": "another"},
+        {"iss": "https://other.example"},
+        {"exp": 1},
+        {"email_verified": False},
+        {"email": "a\u202eb@example.com"},
+    ):
+        visitor, answer = arrive(**wrong)
+        assert answer.status == 403 and not visitor.is_signed_in, wrong
+
+    provider.signer = "another"
+    assert arrive()[1].status == 403
+    provider.signer = "provider"
+
+    first, second = visit(world), visit(world)
+    theirs, own = way_back(first), way_back(second)
+    assert visit(world).open(theirs).status == 403
+    # Their code with one's own state: only PKCE tells.
+    assert "invalid_grant" in second.open(theirs.partition("&")[0] + "&" + own.partition("&")[2]).text
+    assert "not begun in this browser" in first.open(own).text
+
+
+def test_a_provider_that_is_down_leaves_tokens_working(world, serve, provider, visit):
+    start_gateway(world, oidc=provider.settings(**ROLES) | {"issuer": serve().url})
+    answer = visit(world).open("/sign-in/oidc")
+    assert answer.status == 503 and "provider does not answer" in answer.text
+    assert visit(world, "admin-1").is_signed_in
+
+
+def test_an_account_cannot_vote_twice_or_as_another(world, provider, arrive):
+    users = world.settings["users"]
+    users[1]["aliases"] = ["oidc:linked@example.com"]
+    users[2]["aliases"] = ["second@example.com"]
+    start_gateway(world, oidc=provider.settings(**ROLES), rules=TWO)
+    linked, renamed = seed(world, ["a", "b"], ruling=Ruling("two", "", (), 2))
+
+    def cast(visitor, id):
+        fingerprint = world.get(f"/updates/{id}")["fingerprint"]
+        return visitor.vote(id, fingerprint=fingerprint).status, world.get(f"/updates/{id}")["approvedBy"]
+
+    for name in ("security-2", "Security-2", "second@example.com"):
+        assert "also called" in arrive(name, sub=name.lower())[1].text
+
+    world.approve({"id": linked}, "security-1")
+    assert cast(arrive("linked@example.com")[0], linked) == (303, ["security-1"])
+    assert "oidc:linked@example.com#" in arrive("linked@example.com", sub="another")[0].open("/").text
+
+    for email in ("old@example.com", "new@example.com"):
+        assert cast(arrive(email, sub="one account")[0], renamed) == (303, ["oidc:old@example.com"])
+
+    start_gateway(world, rules=[{"name": "one person", "then": "ask", "approvers": ["security-2"]}])
+    assert cast(arrive(groups=["security", "security-2"])[0], renamed)[0] == 403

@@ -1,0 +1,70 @@
+"""An OpenID Connect provider that signs in whoever a test says, and holds its client to the protocol."""
+
+import base64
+import hashlib
+import secrets
+import time
+from functools import cache
+from urllib.parse import parse_qsl, urlencode
+
+from joserfc import jwt
+from joserfc.jwk import RSAKey
+
+from tests.support.http import LocalServer, Response
+
+CLIENT_ID, CLIENT_SECRET = "tagwarden", "client-secret"
+
+
+@cache
+def key(name):
+    return RSAKey.generate_key(2048, {"kid": "only"})
+
+
+class Provider(LocalServer):
+    def __init__(self):
+        super().__init__()
+        # Of the next ID token, and what only the userinfo endpoint tells.
+        self.claims, self.userinfo = {}, {}
+        self.signer = "provider"
+        self._codes = {}
+
+    def settings(self, **roles):
+        return {"issuer": self.url, "clientId": CLIENT_ID, "clientSecret": CLIENT_SECRET, "roles": roles}
+
+    def handle(self, request):
+        match request.path:
+            case "/.well-known/openid-configuration":
+                endpoints = ("authorization_endpoint", "token_endpoint", "userinfo_endpoint", "jwks_uri")
+                return Response(
+                    body={"issuer": self.url, **{name: f"{self.url}/{name}" for name in endpoints}}
+                )
+            case "/jwks_uri":
+                return Response(body={"keys": [key("provider").as_dict(private=False)]})
+            case "/authorization_endpoint":
+                return self._authorize(request.query)
+            case "/token_endpoint":
+                return self._token(request)
+            case "/userinfo_endpoint":
+                assert request.headers["Authorization"] == "Bearer access"
+                return Response(body={"sub": self.claims["sub"], **self.userinfo})
+        return Response(404)
+
+    def _authorize(self, query):
+        assert (query["response_type"], query["code_challenge_method"]) == ("code", "S256")
+        assert query["client_id"] == CLIENT_ID and "openid" in query["scope"].split()
+        self._codes[code := secrets.token_hex(8)] = query
+        answer = urlencode({"code": code, "state": query["state"]})
+        return Response(302, headers={"Location": f"{query['redirect_uri']}?{answer}"})
+
+    def _token(self, request):
+        login = base64.b64encode(f"{CLIENT_ID}:{CLIENT_SECRET}".encode()).decode()
+        form = dict(parse_qsl(request.body.decode()))
+        asked = self._codes.pop(form["code"], {})
+        challenge = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest())
+        proof = (challenge.decode().rstrip("="), form["redirect_uri"], request.headers["Authorization"])
+        if proof != (asked.get("code_challenge"), asked.get("redirect_uri"), f"Basic {login}"):
+            return Response(400, {"error": "invalid_grant"})
+        now = int(time.time())
+        claims = {"iss": self.url, "aud": CLIENT_ID, "iat": now, "exp": now + 300, "nonce": asked["nonce"]}
+        token = jwt.encode({"alg": "RS256", "kid": "only"}, claims | self.claims, key(self.signer))
+        return Response(body={"access_token": "access", "token_type": "Bearer", "id_token": token})
