@@ -97,7 +97,7 @@ def test_a_github_plan_without_drafts_still_gets_its_request():
         assert [propose(host, draft=True).draft for _ in range(2)] == [False, False]
 
 
-def test_rate_limits_and_outages_say_when_to_try_again(service, host):
+def test_rate_limits_and_outages_say_when_to_try_again(service):
     spent = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": int(time.time()) + 900}
     for answer, wait in [
         (refuse(429, "Retry later", {"Retry-After": "7"}), 7),
@@ -106,10 +106,26 @@ def test_rate_limits_and_outages_say_when_to_try_again(service, host):
         (refuse(502, "Bad gateway"), None),
         (Response(200, "<html>Sign in</html>"), None),
     ]:
+        host = connect_host(service.kind, service.remote, GitAccess(service.token))
         service.interruptions.append(answer)
         with pytest.raises(Outage) as outage:
             propose(host)
         assert (type(outage.value), outage.value.retry_after) == (Outage, wait)
+
+
+def test_a_host_is_left_alone_until_its_rate_limit_ends(service, host):
+    service.interruptions.append(refuse(429, "Retry later", {"Retry-After": "60"}))
+    for _ in range(2):
+        with pytest.raises(Outage):
+            propose(host)
+    assert len(service.requests) == 1
+
+
+def test_open_requests_are_listed_across_pages(service, host):
+    for _ in range(102):
+        service.add(BRANCH, "main", "Update shop", "Review", False)
+    service.settle(1, "closed", "maintainer-1")
+    assert host.open_heads("main") == dict.fromkeys(range(2, 103), HEAD)
 
 
 def test_refusals_are_told_apart_and_hold_no_token(service, host):

@@ -56,6 +56,11 @@ class FakeHost(LocalServer):
     def open_for(self, branch):
         return [pull for pull in self.pulls.values() if (pull.branch, pull.state) == (branch, "open")]
 
+    def page_of_open(self, request):
+        size, page = min(int(request.query["per_page"]), 100), int(request.query["page"])
+        numbers = [pull.number for pull in list(self.pulls.values()) if pull.state == "open"]
+        return [self.show(request, number) for number in numbers[(page - 1) * size : page * size]]
+
     def add(self, *fields):
         number = len(self.pulls) + 1
         self.pulls[number] = Pull(number, *fields)
@@ -83,6 +88,8 @@ class FakeGitHub(FakeHost):
         }
 
     def search(self, request):
+        if "head" not in request.query:
+            return self.page_of_open(request)
         owner, _, branch = request.query["head"].partition(":")
         assert (owner, request.query["state"]) == ("platform", "open")
         return [{"number": pull.number} for pull in self.open_for(branch)]
@@ -170,6 +177,8 @@ class FakeGitLab(FakeHost):
 
     def search(self, request):
         assert request.query["state"] == "opened"
+        if "source_branch" not in request.query:
+            return self.page_of_open(request)
         from_fork = {"iid": 999, "source_project_id": 2, "target_project_id": 1}
         return [
             from_fork,

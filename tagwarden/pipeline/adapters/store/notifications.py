@@ -77,17 +77,20 @@ async def add_refused(tx: Transaction, destination: str, entries: Iterable[Entry
     await tx.add(refused_entries, [{"destination": destination, "seq": entry.seq} for entry in entries])
 
 
-async def load_refused(db: Reader, destination: str, limit: int) -> list[Entry]:
+async def load_refused(db: Reader, destination: str, after: int, limit: int) -> list[Entry]:
     seqs = sa.select(refused_entries.c.seq).filter_by(destination=destination)
-    query = journal.select().where(journal.c.seq.in_(seqs)).order_by(journal.c.seq).limit(limit)
+    query = (
+        journal.select()
+        .where(journal.c.seq.in_(seqs), journal.c.seq > after)
+        .order_by(journal.c.seq)
+        .limit(limit)
+    )
     return [Entry(**row) for row in await db.rows(query)]
 
 
-async def delete_refused(tx: Transaction, destination: str, entries: Sequence[Entry] | None = None) -> None:
+async def delete_refused(tx: Transaction, destination: str, entries: Sequence[Entry]) -> None:
     query = refused_entries.delete().filter_by(destination=destination)
-    if entries is not None:
-        query = query.where(refused_entries.c.seq.in_([entry.seq for entry in entries]))
-    await tx.execute(query)
+    await tx.execute(query.where(refused_entries.c.seq.in_([entry.seq for entry in entries])))
 
 
 async def find_posts(db: Reader, destination: str, **equal: str) -> list[Post]:

@@ -10,7 +10,7 @@ from itertools import count
 from typing import NoReturn
 
 from tagwarden.pipeline.adapters.chat.destination import Refused
-from tagwarden.pipeline.adapters.store.dead_letters import list_dead_letters, note_failure, note_recovery
+from tagwarden.pipeline.adapters.store.dead_letters import note_failure, note_recovery
 from tagwarden.pipeline.adapters.store.journal import advance_cursor
 from tagwarden.pipeline.adapters.store.notifications import (
     add_refused,
@@ -101,7 +101,7 @@ class Courier:
                 await self._herald.announce(batch)
                 return await self._note_delivery(batch)
             except Outage as outage:
-                if attempt >= REPORT_AT and datetime.now(UTC) - batch[0].time > GIVE_UP_AFTER:
+                if attempt >= REPORT_AT and _is_too_old(batch):
                     return await self._set_aside(batch, str(outage))
                 await self._sit_out(outage, attempt)
             except TagwardenError as refusal:
@@ -135,10 +135,8 @@ class Courier:
 
     async def _set_aside(self, batch: Sequence[Entry], why: str) -> None:
         subject = self._name + REFUSED
+        log.warning("%s: %s: entry %d was not sent: %s", WORKER, self._name, batch[0].seq, why)
         async with self._store.writing() as tx:
-            if all(letter.subject != subject for letter in await list_dead_letters(tx, WORKER)):
-                log.warning("%s: %s: %s", WORKER, self._name, why)
-                await delete_refused(tx, self._name)  # Those of a dead letter that was dismissed.
             await add_refused(tx, self._name, batch)
             await note_failure(
                 tx, WORKER, subject, f"{batch[0].type} (entry {batch[0].seq}) was not sent: {why}"
@@ -171,16 +169,32 @@ class Courier:
 
 
 async def send_refused_again(pipeline: Pipeline, name: str, herald: Herald) -> None:
-    """Stops at the first failure, and keeps what has not been sent."""
+    """What is refused once more stays in the dead letter, until it is too old to matter."""
+    refusal, after = None, 0
     while True:
         async with pipeline.store.reading() as db:
-            entries = await load_refused(db, name, MAX_HELD)
+            entries = await load_refused(db, name, after, MAX_HELD)
         if not entries:
-            return
+            break
         for batch in herald.batches(entries):
-            await herald.announce(batch)
+            try:
+                await herald.announce(batch)
+            except Refused as again:
+                if not _is_too_old(batch):
+                    refusal = again
+                    continue
             async with pipeline.store.writing() as tx:
                 await delete_refused(tx, name, batch)
+        after = entries[-1].seq
+    if refusal:
+        raise refusal
+    async with pipeline.store.writing() as tx:
+        if not await load_refused(tx, name, 0, 1):
+            await note_recovery(tx, WORKER, name + REFUSED)
+
+
+def _is_too_old(batch: Sequence[Entry]) -> bool:
+    return datetime.now(UTC) - batch[0].time > GIVE_UP_AFTER
 
 
 def _is_notifiers_trouble(entry: Entry) -> bool:

@@ -2,7 +2,7 @@
 
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import httpx
@@ -14,6 +14,7 @@ from tagwarden.pipeline.domain.errors import NotFound, Outage, TagwardenError
 
 TIMEOUT = 30
 RATE_LIMIT_WAIT = 60.0
+MAX_PAGES = 50
 
 
 class HostRefused(TagwardenError):
@@ -24,6 +25,7 @@ class Api:
     def __init__(self, url: str, headers: Mapping[str, str], access: GitAccess) -> None:
         self.url = url
         self._access = access
+        self._limited_until = 0.0
         try:
             trust = ssl.create_default_context(cafile=access.ca_file)
             self._client = httpx.Client(headers=headers, verify=trust, proxy=access.proxy, timeout=TIMEOUT)
@@ -34,6 +36,8 @@ class Api:
 
     def call(self, method: str, path: str, body: object = None, **query: str) -> Any:
         url = path if "://" in path else self.url + path
+        if (wait := self._limited_until - time.monotonic()) > 0:
+            raise Outage(f"{self.url} is limiting our requests", retry_after=wait)
         try:
             response = self._client.request(method, url, json=body, params=query)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -42,11 +46,21 @@ class Api:
             ) from error
         if not response.is_success:
             said = " ".join(self._access.mask(response.text).split())[:500]
-            raise _failure(response, f"{method} {url}: {response.status_code} {said}")
+            failure = _failure(response, f"{method} {url}: {response.status_code} {said}")
+            if isinstance(failure, Outage) and failure.retry_after:
+                self._limited_until = time.monotonic() + failure.retry_after
+            raise failure
         try:
             return response.json()
         except ValueError as error:
             raise Outage(f"{method} {url}: the answer is not JSON; is this the host's API?") from error
+
+    def items(self, path: str, size_key: str, size: int, **query: str) -> Iterator[Any]:
+        for page in range(1, MAX_PAGES + 1):
+            found = self.call("GET", path, None, page=str(page), **{size_key: str(size)}, **query)
+            yield from found
+            if len(found) < size:
+                return
 
 
 def _failure(response: httpx.Response, message: str) -> TagwardenError:

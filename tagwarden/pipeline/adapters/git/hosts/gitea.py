@@ -35,6 +35,10 @@ class Gitea:
     def read(self, number: int) -> PullRequest:
         return self._request(self._api.call("GET", f"/pulls/{number}"))
 
+    def open_heads(self, base: str) -> dict[int, str]:
+        found = self._api.items("/pulls", "limit", 50, state="open", base_branch=base)
+        return {request["number"]: request["head"]["sha"] for request in found}
+
     def close(self, number: int) -> PullRequest:
         if self.read(number).state == "open":
             self._api.call("PATCH", f"/pulls/{number}", {"state": "closed"})

@@ -32,6 +32,10 @@ class GitHub:
     def read(self, number: int) -> PullRequest:
         return self._request(self._api.call("GET", f"/pulls/{number}"))
 
+    def open_heads(self, base: str) -> dict[int, str]:
+        found = self._api.items("/pulls", "per_page", 100, state="open", base=base)
+        return {request["number"]: request["head"]["sha"] for request in found}
+
     def close(self, number: int) -> PullRequest:
         request = self.read(number)
         if request.state != "open":

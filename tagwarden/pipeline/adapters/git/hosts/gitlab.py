@@ -47,6 +47,10 @@ class GitLab:
     def read(self, number: int) -> PullRequest:
         return _request(self._api.call("GET", f"/merge_requests/{number}"))
 
+    def open_heads(self, base: str) -> dict[int, str]:
+        found = self._api.items("/merge_requests", "per_page", 100, state="opened", target_branch=base)
+        return {request["iid"]: request["sha"] for request in found}
+
     def close(self, number: int) -> PullRequest:
         request = self.read(number)
         if request.state != "open":

@@ -29,6 +29,9 @@ class Host(Protocol):
 
     def read(self, number: int) -> PullRequest: ...
 
+    def open_heads(self, base: str) -> dict[int, str]:
+        """The head of each open request, by number. A call for each would use up a rate limit."""
+
     def close(self, number: int) -> PullRequest:
         """A request that was merged in the meantime comes back as merged."""
 

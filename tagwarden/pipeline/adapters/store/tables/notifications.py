@@ -14,7 +14,7 @@ statements = sa.Table(
     required("until", Moment, index=True),
 )
 
-# Entries that a destination refused, kept until its dead letter is retried or dismissed.
+# Entries that a destination refused, kept until its dead letter is retried.
 refused_entries = sa.Table(
     "refused_entries", metadata, key("destination"), key("seq", sa.BigInteger, autoincrement=False)
 )

@@ -1,0 +1,1 @@
+"""`write: pull-request`: one request for each target, kept in step with its update."""

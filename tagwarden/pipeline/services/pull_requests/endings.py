@@ -1,0 +1,126 @@
+"""How a request ends: merged, closed by a person, or withdrawn. Each is recorded once."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from tagwarden.pipeline.adapters.git.hosts.host import PullRequest
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.proposals import delete_proposal
+from tagwarden.pipeline.adapters.store.targets import targets_named
+from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.updates import load_update, save_update, updates_of
+from tagwarden.pipeline.domain.errors import TagwardenError
+from tagwarden.pipeline.domain.events import MAX_ITEMS, DriftData
+from tagwarden.pipeline.domain.proposals import Proposal, approvers_at_merge
+from tagwarden.pipeline.domain.rules import counted
+from tagwarden.pipeline.domain.updates import OPEN, State, Update
+from tagwarden.pipeline.services.apply import record_applied
+from tagwarden.pipeline.services.context import Change
+from tagwarden.pipeline.services.moves import move
+from tagwarden.pipeline.services.pull_requests.desk import Desk
+from tagwarden.pipeline.services.votes import reject
+
+# A host does not name an account that has since been deleted.
+UNKNOWN = "someone"
+
+
+async def record_merge(desk: Desk, proposal: Proposal, request: PullRequest) -> None:
+    ours = proposal.offer_at(request.head)
+    offer = ours or proposal.offers[-1]
+    by, commit = request.settled_by or UNKNOWN, request.merge_commit or request.head
+    merged_at = await asyncio.to_thread(_time_of, desk, commit)
+    async with desk.pipeline.store.writing() as tx:
+        if not await delete_proposal(tx, proposal):
+            return
+        update = await load_update(tx, offer.update_id)
+        approvers = approvers_at_merge(update, offer, merged_at)
+        # The indexer may have seen the merge already, even if it no longer took it for this update.
+        is_indexed = update.credited or any(
+            t.baseline == update.new for t in await targets_named(tx, [update.target])
+        )
+        await save_update(
+            tx, replace(update, link=request.url, fingerprint=offer.fingerprint, credited=is_indexed)
+        )
+        reason = f"merged by {by}" if approvers else f"merged by {by} before it was cleared"
+        await record_applied(tx, update.id, commit, by, reason=reason, approved_by=approvers)
+        update, change = await load_update(tx, update.id), Change(by, commit)
+        if not approvers:
+            _announce_drift(tx, update, change, f"{by} merged request {request.number} before it was cleared")
+        if not ours:
+            what = f"{by} merged request {request.number} with commits that Tagwarden had not reviewed"
+            _announce_drift(tx, replace(update, review=None), change, what)
+    await _delete_branch(desk, proposal)
+
+
+async def record_close(desk: Desk, proposal: Proposal, request: PullRequest | None) -> None:
+    """Closing rejects the update that the request showed, and no newer one."""
+    offer = proposal.offers[-1]
+    change = await desk.source.last_change(offer.base, await desk.source.head(), offer.paths)
+    async with desk.pipeline.store.writing() as tx:
+        if not await delete_proposal(tx, proposal):
+            return
+        shown = proposal.offer_at(request.head if request else None) or offer
+        for update in await updates_of(tx, [proposal.target], (*OPEN, State.BLOCKED)):
+            if update.credited and update.link:
+                await _record_by_hand(tx, update, change)
+            elif request and not proposal.withdrawn and update.id == shown.update_id and update.state in OPEN:
+                by = request.settled_by or UNKNOWN
+                await reject(tx, update, by, f"{by} closed its pull request")
+            elif update.link:
+                # Should it land some other way now, the indexer records that.
+                await save_update(tx, replace(update, link=""))
+    await _delete_branch(desk, proposal)
+
+
+async def withdraw(desk: Desk, proposal: Proposal) -> None:
+    proposal = await desk.amend(proposal, withdrawn=True)
+    request = await asyncio.to_thread(desk.host.close, proposal.number) if proposal.number else None
+    if request and request.state == "merged":
+        await record_merge(desk, proposal, request)
+    else:
+        await record_close(desk, proposal, request)
+
+
+async def _record_by_hand(tx: Transaction, update: Update, change: Change) -> None:
+    """Someone pinned its version without merging the request."""
+    if update.state == State.APPROVED:
+        await record_applied(tx, update.id, change.commit, change.by, reason=f"written by {change.by}")
+        return
+    reason = f"{change.by} pinned it without an approval"
+    await move(tx, update, State.SUPERSEDED, reason=reason)
+    await poll_now(tx, [update.new.repository])
+    if update.review and update.review.gained:
+        _announce_drift(tx, update, change, reason)
+
+
+def _announce_drift(tx: Transaction, update: Update, change: Change, what: str) -> None:
+    gained = update.review.gained if update.review else ()
+    data = DriftData(
+        kind="unapproved-commit",
+        target=update.target,
+        source=update.source,
+        message=f"{what}: it gained {counted(len(gained), 'permission')}" if gained else what,
+        by=change.by,
+        commit=change.commit,
+        update=update.id,
+        repository=update.new.repository,
+        digest=update.new.digest,
+        gained=gained[:MAX_ITEMS],
+        gained_count=len(gained),
+    )
+    tx.record("drift.detected", update.target, data)
+
+
+def _time_of(desk: Desk, commit: str) -> datetime | None:
+    desk.clone.fetch()
+    return desk.clone.show(commit).time if desk.clone.has(commit) else None
+
+
+async def _delete_branch(desk: Desk, proposal: Proposal) -> None:
+    """Only tidiness: it fails where the host has done it already, or the branch has another's commits."""
+    with suppress(TagwardenError):
+        await asyncio.to_thread(
+            desk.clone.delete_branch, proposal.branch, expected=proposal.offers[-1].commit
+        )

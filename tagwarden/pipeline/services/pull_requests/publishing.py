@@ -1,0 +1,139 @@
+"""Makes a target's branch and request show its update."""
+
+import asyncio
+from dataclasses import replace
+
+from tagwarden.pipeline.adapters.git.errors import HeadMoved
+from tagwarden.pipeline.adapters.git.hosts.host import PullRequest
+from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.sources import list_units
+from tagwarden.pipeline.adapters.store.updates import load_update, save_update
+from tagwarden.pipeline.domain.commit_messages import TRAILER, commit_message
+from tagwarden.pipeline.domain.events import UpdateData
+from tagwarden.pipeline.domain.proposals import MAX_OFFERS, Appearance, Offer, Proposal, appearance_of
+from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.domain.updates import OPEN, State, Update
+from tagwarden.pipeline.formats.interface import Standing
+from tagwarden.pipeline.services.apply import check_again
+from tagwarden.pipeline.services.pull_requests.desk import Desk, amend, try_again
+from tagwarden.pipeline.services.pull_requests.endings import withdraw
+from tagwarden.pipeline.services.releases import Shelf
+from tagwarden.pipeline.services.sites import indexed_standing
+
+_HALTED = "halted"
+
+
+def is_shown(desk: Desk, proposal: Proposal, update: Update) -> bool:
+    foreign = proposal.offer_at(proposal.head) is None
+    return proposal.shown == _hash(update, appearance_of(update, desk.link_to(update.id), foreign))
+
+
+async def publish(desk: Desk, proposal: Proposal, update: Update, base_changed: bool) -> None:
+    found = await indexed_standing(desk.pipeline, update.target)
+    standing = found[1] if found else None
+    shelf = Shelf(desk.pipeline.registries, update.new.repository)
+    if not (await check_again(desk.pipeline, update, standing, shelf) and standing):
+        raise try_again(f"update {update.id} has been overtaken")
+    tip = await asyncio.to_thread(desk.clone.remote_head, proposal.branch)
+    offer = proposal.offer_at(tip)
+    is_foreign = bool(tip and proposal.number and not offer) and not await _only_caught_up(
+        desk, proposal, standing
+    )
+    if is_foreign and proposal.offers[-1].update_id != update.id:
+        # The closed request keeps those commits, and the branch is then free.
+        await withdraw(desk, proposal)
+        raise try_again(f"{update.target} gets a new request")
+    if is_foreign:
+        offer = proposal.offers[-1]
+    elif base_changed or not offer or (offer.update_id, offer.fingerprint) != (update.id, update.fingerprint):
+        offer = await _build(desk, update, standing)
+    head = tip if tip and is_foreign else offer.commit
+    is_cleared = update.state == State.APPROVED and update.fingerprint == offer.fingerprint
+    offer = replace(offer, base=standing.site.revision, cleared_by=update.approved_by if is_cleared else ())
+    offers = (*(earlier for earlier in proposal.offers if earlier.commit != offer.commit), offer)
+    proposal = await desk.amend(proposal, offers=offers[-MAX_OFFERS:], shown="", idle_since=None)
+    appearance = appearance_of(update, desk.link_to(update.id), is_foreign)
+    request = await asyncio.to_thread(_write, desk, proposal, appearance, tip, head)
+    async with desk.pipeline.store.writing() as tx:
+        is_new = (request.number, head) != (proposal.number, proposal.head) and not is_foreign
+        written = await amend(tx, proposal, number=request.number, head=head, shown=_hash(update, appearance))
+        under_review = written and await _link(tx, update.id, request.url, is_new)
+    if not written:
+        raise try_again(f"another worker has changed the request of {update.target}")
+    if under_review:
+        # The link counts as a change, for which a review in progress is thrown away.
+        await desk.pipeline.bus.wake("validator", [update.id])
+
+
+async def halt(desk: Desk, proposal: Proposal, why: str) -> Proposal:
+    """Take back the leave to merge, while it is not yet known what the request will offer."""
+    if proposal.shown == _HALTED or not proposal.head:
+        return proposal
+    offers = tuple(replace(offer, cleared_by=()) for offer in proposal.offers)
+    link = desk.link_to(offers[-1].update_id)
+    await asyncio.to_thread(desk.host.set_status, proposal.head, "pending", why, link)
+    return await desk.amend(proposal, offers=offers, shown=_HALTED)
+
+
+async def _build(desk: Desk, update: Update, standing: Standing) -> Offer:
+    assert update.fingerprint
+    base, unit = standing.site.revision, standing.pin.unit
+    edits = await asyncio.to_thread(desk.source.formats[update.format].edit, standing, update.new)
+    # A later approval does not rewrite the commit, which would start its checks over.
+    told = update if update.state == State.APPROVED else replace(update, approved_by=())
+    commit = await asyncio.to_thread(desk.clone.commit, base, edits, commit_message(told))
+    async with desk.pipeline.store.reading() as db:
+        reads = [
+            path
+            for known in await list_units(db, update.source)
+            if known.name == unit.name
+            for path in known.reads
+        ]
+    return Offer(commit, update.id, update.fingerprint, base, tuple({*unit.files, *reads, *edits}))
+
+
+async def _only_caught_up(desk: Desk, proposal: Proposal, standing: Standing) -> bool:
+    """Whether someone merely merged or rebased onto the base. A rebuild then does what they wanted."""
+    tip = await asyncio.to_thread(desk.clone.fetch, proposal.branch)
+    added = await asyncio.to_thread(desk.clone.log, standing.site.revision, tip)
+    return all(len(commit.parents) > 1 or commit.trailer_values(TRAILER) for commit in added)
+
+
+def _write(desk: Desk, proposal: Proposal, appearance: Appearance, tip: str | None, head: str) -> PullRequest:
+    if head != tip:
+        try:
+            desk.clone.replace_branch(proposal.branch, head, expected=tip)
+        except HeadMoved as moved:
+            raise try_again(str(moved)) from moved
+    desk.host.set_status(
+        head, appearance.status, appearance.summary, desk.link_to(proposal.offers[-1].update_id)
+    )
+    request = desk.host.propose(
+        proposal.branch,
+        desk.clone.branch,
+        title=appearance.title,
+        body=appearance.body,
+        draft=appearance.is_draft,
+    )
+    if proposal.number not in (0, request.number) and desk.host.read(proposal.number).state != "open":
+        # It was merged or closed a moment ago, so the host has opened a second one.
+        desk.host.close(request.number)
+        raise try_again(f"the request of {proposal.target} has just been settled")
+    return request
+
+
+async def _link(tx: Transaction, id: str, url: str, is_new: bool) -> bool:
+    """Gives whether that disturbed a review."""
+    update = await load_update(tx, id)
+    if update.state not in OPEN:
+        return False
+    is_unlinked = update.link != url
+    if is_unlinked:
+        update = await save_update(tx, replace(update, link=url))
+    if is_unlinked or is_new:
+        tx.record("update.proposed", id, UpdateData.of(update))
+    return is_unlinked and update.state == State.PLANNED
+
+
+def _hash(update: Update, appearance: Appearance) -> str:
+    return hash_of(update.id, update.fingerprint, appearance)

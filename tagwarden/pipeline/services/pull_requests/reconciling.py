@@ -1,0 +1,137 @@
+"""Brings one source's requests and updates into line with each other, whichever of them has changed."""
+
+import asyncio
+import posixpath
+from collections.abc import Awaitable, Mapping, Set
+from datetime import UTC, datetime, timedelta
+
+from tagwarden.pipeline.adapters.git.hosts.host import PullRequest
+from tagwarden.pipeline.adapters.store.leases import Busy
+from tagwarden.pipeline.adapters.store.proposals import find_proposal, list_proposals
+from tagwarden.pipeline.adapters.store.sources import load_source
+from tagwarden.pipeline.adapters.store.updates import find_updates, load_update
+from tagwarden.pipeline.domain.errors import TagwardenError
+from tagwarden.pipeline.domain.proposals import Proposal
+from tagwarden.pipeline.domain.targets import with_folders
+from tagwarden.pipeline.domain.updates import OPEN, State, Update
+from tagwarden.pipeline.services.decide import settle
+from tagwarden.pipeline.services.indexing.index import index_source
+from tagwarden.pipeline.services.pull_requests.desk import Desk, try_again
+from tagwarden.pipeline.services.pull_requests.endings import record_close, record_merge, withdraw
+from tagwarden.pipeline.services.pull_requests.publishing import halt, is_shown, publish
+
+# How long a request with nothing to offer stays open. The planner may be about to find it another release,
+# and a host reports a merge a moment after the branch shows it.
+GRACE = timedelta(seconds=3)
+
+
+async def reconcile(desk: Desk) -> None:
+    """One target's failure does not stop the others. It is raised at the end."""
+    await _Pass(desk).run()
+
+
+class _Pass:
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._store, self._name = desk, desk.pipeline.store, desk.source.settings.name
+        self._failures: list[TagwardenError] = []
+        self._heads: Mapping[int, str] = {}
+        self._changed_since: dict[str, Set[str] | None] = {}
+
+    async def run(self) -> None:
+        async with self._store.reading() as db:
+            proposals = await list_proposals(db, self._name)
+            updates = await find_updates(db, OPEN, with_reviews=False, source=self._name)
+        targets = [*(p.target for p in proposals), *(u.target for u in updates if u.state != State.PLANNED)]
+        if not targets:
+            return
+        if proposals:
+            self._heads = await asyncio.to_thread(self._desk.host.open_heads, self._desk.clone.branch)
+        # Before indexing, so that the permission history knows whether each merge was approved.
+        for proposal in proposals:
+            if proposal.number not in self._heads:
+                await self._attempt(self._look_for_merge(proposal))
+        await index_source(self._desk.pipeline, self._desk.source)
+        for target in dict.fromkeys(targets):
+            await self._attempt(self._reconcile(target))
+        if self._failures:
+            raise min(self._failures, key=lambda failure: isinstance(failure, Busy))
+
+    async def _attempt(self, work: Awaitable[None]) -> None:
+        try:
+            await work
+        except TagwardenError as failure:
+            self._failures.append(failure)
+
+    async def _look_for_merge(self, proposal: Proposal) -> None:
+        if (request := await self._read(proposal)) and request.state == "merged":
+            await record_merge(self._desk, proposal, request)
+
+    async def _reconcile(self, target: str) -> None:
+        async with self._store.reading() as db:
+            proposal = await find_proposal(db, target) or Proposal(target, self._name)
+            update = next(iter(await find_updates(db, OPEN, target=target)), None)
+        update = await self._within_window(update) if update else None
+        is_offered = bool(update and update.state != State.PLANNED and not update.credited)
+        base_changed = await self._has_base_changed(proposal)
+        if update and is_offered and not base_changed and self._is_current(proposal, update):
+            return
+        request = await self._read(proposal)
+        if request and request.state == "merged":
+            await record_merge(self._desk, proposal, request)
+        elif request and request.state == "closed":
+            await record_close(self._desk, proposal, request)
+            raise try_again(f"{target} may have a newer update")
+        elif proposal.withdrawn:
+            await withdraw(self._desk, proposal)
+            raise try_again(f"{target} may have a newer update")
+        elif update and is_offered:
+            await publish(self._desk, proposal, update, base_changed)
+        elif update and not update.credited:
+            await halt(self._desk, proposal, "Being reviewed")
+        elif proposal.offers:
+            await self._wind_down(proposal)
+
+    def _is_current(self, proposal: Proposal, update: Update) -> bool:
+        return self._heads.get(proposal.number) == proposal.head and is_shown(self._desk, proposal, update)
+
+    async def _read(self, proposal: Proposal) -> PullRequest | None:
+        return await asyncio.to_thread(self._desk.host.read, proposal.number) if proposal.number else None
+
+    async def _has_base_changed(self, proposal: Proposal) -> bool:
+        """Only in files that bear on the target: a rebuild starts the request's checks over."""
+        if not proposal.offers:
+            return False
+        offer = proposal.offers[-1]
+        if offer.base not in self._changed_since:
+            async with self._store.reading() as db:
+                revision = (await load_source(db, self._name)).revision
+            await self._desk.source.files(revision)  # Another machine may have indexed it.
+            follows = await asyncio.to_thread(self._desk.clone.is_ancestor, offer.base, revision)
+            paths = await self._desk.source.changed_paths(offer.base, revision) if follows else None
+            self._changed_since[offer.base] = None if paths is None else with_folders(paths)
+        changed = self._changed_since[offer.base]
+        return changed is None or not changed.isdisjoint(map(posixpath.normpath, offer.paths))
+
+    async def _within_window(self, update: Update) -> Update:
+        """No timer tells that a window has closed on an update that nobody merged."""
+        settings, now = self._desk.pipeline.settings, datetime.now(UTC)
+        if update.state != State.APPROVED or update.credited or not update.review:
+            return update
+        window = settings.rule_set.judge(update, update.review).rule.window
+        if window is None or window.next_open(now) <= now:
+            return update
+        async with self._store.writing() as tx:
+            update = await load_update(tx, update.id)
+            return await settle(tx, settings, update) if update.state == State.APPROVED else update
+
+    async def _wind_down(self, proposal: Proposal) -> None:
+        now = datetime.now(UTC)
+        if proposal.idle_since is None:
+            proposal = await self._desk.amend(proposal, idle_since=now)
+        elif now - proposal.idle_since >= GRACE:
+            return await withdraw(self._desk, proposal)
+        async with self._store.reading() as db:
+            last = await load_update(db, proposal.offers[-1].update_id)
+        if not last.credited:
+            await halt(self._desk, proposal, f"The update is {last.state}: {last.reason}")
+        raise try_again(f"the request of {proposal.target} may yet get another update")

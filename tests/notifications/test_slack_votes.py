@@ -1,0 +1,109 @@
+"""Approve and Reject in Slack, and messages that stay current."""
+
+import json
+
+from tests.support.slack import buttons
+from tests.support.waiting import wait_until
+from tests.support.world import READS_SECRETS, TARGET, bundle, instance, may
+
+TWO = [{"name": "two", "when": "size(gained) > 0", "then": "ask", "approvers": ["security"], "quorum": 2}]
+
+
+def text_of(message):
+    return json.dumps(message["blocks"], ensure_ascii=False)
+
+
+def saying(slack, words):
+    return wait_until(lambda: [dict(m) for m in slack.messages if words in text_of(m)])[-1]
+
+
+def click(world, slack, message, action, user, **options):
+    headers, body = slack.callback(message, action, user, **options)
+    return world.http.post("/hooks/slack/chat", headers=headers, content=body).status_code
+
+
+def told(slack, user):
+    return wait_until(lambda: [reply["text"] for reply in slack.ephemeral if reply["user"] == user])[-1]
+
+
+def test_mapped_approvers_vote_by_callback_and_the_message_follows(world, slack, slack_app):
+    world.start_at_first_version(rules=TWO, notify=[slack_app])
+    world.push("1.1.0", READS_SECRETS)
+    update, asked = world.reaches("1.1.0", "pending"), saying(slack, "Approval needed")
+    for shown in (
+        TARGET,
+        "1.0.0 → 1.1.0",
+        "critical: ",
+        "secrets",
+        f"{world.url}/updates/{update['id']}",
+        "0 of 2",
+    ):
+        assert shown in text_of(asked)
+
+    assert click(world, slack, asked, "approve", "SECURITY1", age=600) == 401
+    assert world.http.post("/hooks/slack/other").status_code == 404
+    assert click(world, slack, asked, "approve", "SECURITY2", team="T0002") == 200
+    assert "no Tagwarden user" in told(slack, "SECURITY2")
+    click(world, slack, asked, "approve", "AUDITOR1")
+    assert "role" in told(slack, "AUDITOR1")
+    click(world, slack, asked, "reject", "PLATFORM1")
+    assert "asks for security" in told(slack, "PLATFORM1")
+    assert not world.events("approval.voted")
+
+    for _ in range(2):
+        click(world, slack, asked, "approve", "SECURITY1")
+    assert buttons(saying(slack, "1 of 2 (security-1)"))
+
+    world.start()
+    world.approve(update, "security-2")
+    settled = saying(slack, "Applied")
+    assert "security-1, security-2" in text_of(settled)
+    assert not buttons(settled)
+    assert len(slack.messages) == 1
+
+
+def test_a_click_over_the_socket_covers_only_the_review_that_its_message_showed(world, slack, slack_app):
+    world.start_at_first_version(notify=[slack_app | {"appToken": slack.app_token}])
+    world.push("1.1.0", READS_SECRETS)
+    first = saying(slack, "Approval needed")
+
+    world.pin(namespace="payments")
+    world.sync()
+    assert not buttons(saying(slack, "Replaced by a newer review"))
+    second = saying(slack, "Approval needed")
+    slack.click_over_socket(first, "approve", "SECURITY1")
+    assert "reviewed again" in told(slack, "SECURITY1")
+
+    world.push("1.2.0", may("list", "secrets"))
+    assert saying(slack, "Superseded")["ts"] == second["ts"]
+    slack.click_over_socket(saying(slack, "Approval needed"), "reject", "SECURITY2")
+    assert world.event("update.rejected").actor == "security-2"
+    assert "security-2 rejected it" in text_of(saying(slack, "Rejected"))
+    assert not world.events("approval.voted")
+
+
+def test_one_push_to_many_targets_is_one_message_whose_buttons_cover_what_it_showed(
+    world, slack, slack_app, serve
+):
+    hook = serve()
+    world.push("1.0.0")
+    apps = {f"app{n}": instance(world.repository()) for n in range(12)}
+    world.git.commit({"bundles/shop.cue": bundle(**apps)})
+    webhook = {"name": "hook", "type": "webhook", "url": hook.url, "events": ["approval.requested"]}
+    world.start(notify=[slack_app | {"events": ["approval.requested", "update.applied"]}, webhook])
+    wait_until(lambda: all(target.status for target in world.targets().values()))
+    world.push("1.1.0", READS_SECRETS)
+    asked = saying(slack, "Approval needed: app 1.1.0 for 12 targets")
+
+    (event,) = (request.json for request in wait_until(lambda: hook.requests))
+    assert event["type"] == "approval.requested"
+    covered = {event["data"]["id"], *(other["id"] for other in event["data"]["related"])}
+    assert covered == {update["id"] for update in world.updates(state="pending")}
+
+    world.git.commit({"bundles/late.cue": bundle(late=instance(world.repository()))})
+    world.sync()
+    saying(slack, "late.cue")
+    click(world, slack, asked, "approve", "SECURITY1")
+    wait_until(lambda: len(slack.messages) == 3, timeout=60)
+    assert "Applied: app 1.1.0 for 12 targets" in text_of(slack.messages[2])
+    assert [update["target"] for update in world.updates(state="pending")] == ["fleet/bundles/late.cue#late"]

@@ -1,0 +1,107 @@
+"""Pull requests from push to merge, on a real Gitea."""
+
+import pytest
+
+from tagwarden.pipeline.adapters.store.history import open_intervals
+from tagwarden.pipeline.domain.history import GIT
+from tests.support.waiting import wait_until
+from tests.support.world import READS_SECRETS, TARGET, bundle, instance, may
+
+
+class Forge:
+    """The repository as its maintainer sees it."""
+
+    def __init__(self, gitea, world):
+        self.gitea, self.world = gitea, world
+        self.owner, bot = gitea.create_user("maintainer"), gitea.create_user("bot")
+        world.push("1.0.0")
+        self.pinned = bundle(app=instance(world.repository()))
+        self.repository = gitea.create_repository(self.owner, {"bundles/shop.cue": self.pinned})
+        gitea.add_collaborator(self.repository, bot)
+        world.source |= {
+            "git": self.repository.url,
+            "write": "pull-request",
+            "auth": {"token": bot.token},
+            "host": {"type": "gitea"},
+        }
+
+    def api(self, method, path, **options):
+        return self.gitea.api(
+            method, f"/repos/{self.repository.path}{path}", token=self.owner.token, **options
+        )
+
+    def offering(self, version, status):
+        def found():
+            for pull in self.api("GET", "/pulls", params={"state": "open"}):
+                # Gitea changes the title first, then the body.
+                if f"to {version}\n" in pull["body"] and pull["draft"] == (status != "success"):
+                    checks = self.api("GET", f"/commits/{pull['head']['sha']}/status")
+                    return checks["total_count"] and checks["state"] == status and pull
+            return None
+
+        return wait_until(found, timeout=60, interval=0.3)
+
+    def merge(self, pull):
+        path = f"/repos/{self.repository.path}/pulls/{pull['number']}"
+        self.api("PATCH", f"/pulls/{pull['number']}", json={"title": pull["title"].removeprefix("WIP: ")})
+        how = {"token": self.owner.token, "json": {"Do": "merge"}}
+        wait_until(
+            lambda: self.gitea.request("POST", f"{path}/merge", **how).is_success, timeout=60, interval=0.3
+        )
+        self.sync()
+
+    def sync(self):
+        self.world.call(self.world.pipeline.bus.wake("proposer", ["fleet"]))
+
+    def credits(self):
+        self.world.sync()
+        held = self.world.read(open_intervals, [TARGET])[TARGET, GIT]
+        return [
+            (interval.credit.approval, interval.credit.approved_by)
+            for interval in held
+            if interval.permission.kind == "rbac"
+        ]
+
+
+@pytest.fixture
+def forge(gitea, world):
+    forge = Forge(gitea, world)
+    world.start()
+    return forge
+
+
+def test_one_request_follows_its_target_until_it_is_approved_and_merged(world, forge):
+    world.push("1.0.1")
+    first = forge.offering("1.0.1", "success")
+
+    world.push("1.1.0", READS_SECRETS)
+    draft = forge.offering("1.1.0", "pending")
+    assert draft["number"] == first["number"]
+    assert "**critical**" in draft["body"] and "Needs approval" in draft["body"]
+
+    world.approve(world.reaches("1.1.0", "pending"))
+    ready = forge.offering("1.1.0", "success")
+    assert ready["head"]["sha"] == draft["head"]["sha"]
+
+    forge.merge(ready)
+    applied = world.reaches("1.1.0", "applied")
+    assert (applied["approvedBy"], applied["link"]) == (["security-1"], ready["html_url"])
+    assert applied["commit"] == forge.api("GET", "/branches/main")["commit"]["id"]
+    assert [entry.actor for entry in world.events("update.applied")] == [forge.owner.name]
+    assert forge.credits() == [("approved", ("security-1",))]
+    assert not world.events("drift.detected")
+    wait_until(lambda: [branch["name"] for branch in forge.api("GET", "/branches")] == ["main"], interval=0.3)
+
+
+def test_closing_rejects_and_merging_early_is_unapproved_drift(world, forge):
+    world.push("1.1.0", may("list", "secrets"))
+    forge.api("PATCH", f"/pulls/{forge.offering('1.1.0', 'pending')['number']}", json={"state": "closed"})
+    forge.sync()
+    assert world.event("update.rejected").actor == forge.owner.name
+
+    world.push("1.2.0", READS_SECRETS)
+    forge.merge(forge.offering("1.2.0", "pending"))
+    assert world.reaches("1.2.0", "applied")["approvedBy"] == []
+    assert forge.credits() == [("unapproved", ())]
+    (drift,) = world.events("drift.detected")
+    assert (drift.data["by"], drift.data["gainedCount"]) == (forge.owner.name, 1)

@@ -1,0 +1,167 @@
+"""Pull requests on stand-ins for GitHub and GitLab, over a real repository: the awkward orders of events."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+
+from tagwarden.pipeline.adapters.store.history import open_intervals
+from tagwarden.pipeline.adapters.store.leases import Busy
+from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.domain.history import GIT
+from tagwarden.pipeline.domain.people import Person
+from tagwarden.pipeline.services.controls import set_control
+from tagwarden.pipeline.services.pull_requests.desk import Desk, host_of
+from tagwarden.pipeline.services.pull_requests.reconciling import reconcile
+from tests.support.git_hosts import FakeGitHub, FakeGitLab, refuse
+from tests.support.waiting import wait_until
+from tests.support.world import BROKEN, READS_SECRETS, TARGET, bundle, instance
+
+
+@pytest.fixture
+def host(request, world):
+    def head_of(branch):
+        return world.git.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{branch}") or None
+
+    with getattr(request, "param", FakeGitHub)(head_of) as host:
+        place = {"type": host.kind, "api": host.api_url, "repository": host.path}
+        world.source |= {"write": "pull-request", "auth": {"token": host.token}, "host": place}
+        yield host
+        world.stop()
+
+
+def offering(host, version, status):
+    def found():
+        for pull in list(host.pulls.values()):
+            if pull.state == "open" and f"to {version}" in pull.title and pull.draft == (status != "success"):
+                return host.statuses.get(host.head_of(pull.branch)) == status and pull
+        return None
+
+    return wait_until(found, timeout=60, interval=0.1)
+
+
+def merge(world, host, pull):
+    world.git.git("merge", "--no-ff", "--quiet", "--message", "Merge", pull.branch, author="maintainer-1")
+    host.settle(pull.number, "merged", "maintainer-1", world.git.head)
+
+
+def look(world, copies=1):
+    """Copies of the proposer look at once, with no lease between them, until none has more to do."""
+    source = world.pipeline.sources["fleet"]
+
+    async def copy():
+        with suppress(Busy):
+            await reconcile(Desk(world.pipeline, source, host_of(source.settings)))
+            return True
+
+    async def together():
+        return await asyncio.gather(*(copy() for _ in range(copies)), return_exceptions=copies > 1)
+
+    wait_until(lambda: True in world.call(together()), interval=0.3)
+
+
+def credits(world, target=TARGET):
+    held = wait_until(lambda: world.read(open_intervals, [target]).get((target, GIT)))
+    return {interval.credit.approval for interval in held if interval.permission.kind == "rbac"}
+
+
+@pytest.mark.parametrize("host", [FakeGitHub, FakeGitLab], indirect=True)
+def test_a_request_is_rebuilt_kept_and_closed_as_its_update_moves(world, host):
+    world.start_at_first_version()
+    world.push("1.1.0", READS_SECRETS)
+    pull = offering(host, "1.1.0", "pending")
+    head = host.head_of(pull.branch)
+
+    world.git.commit({"README.md": "Nothing that the target reads"})
+    look(world)
+    assert host.head_of(pull.branch) == head
+    base = world.git.commit({"bundles/shop.cue": "// The shop.\n" + world.git.read("bundles/shop.cue")})
+    world.sync()
+    wait_until(lambda: world.git.git("rev-parse", f"{pull.branch}^") == base, interval=0.1)
+
+    world.push("1.2.0", READS_SECRETS, **BROKEN)
+    world.reaches("1.2.0", "blocked")
+    world.reject(world.reaches("1.1.0", "pending"))
+    wait_until(lambda: not host.head_of(pull.branch), interval=0.1)
+    assert [(each.state, each.settled_by) for each in host.pulls.values()] == [("closed", host.account)]
+    assert [entry.actor for entry in world.events("update.rejected")] == ["security-1"]
+
+    world.push("1.3.0")
+    merge(world, host, offering(host, "1.3.0", "success"))
+    world.sync()
+    assert world.reaches("1.3.0", "applied")["approvedBy"] == ["rule:default"]
+    assert not world.events("drift.detected")
+
+
+def test_a_hold_keeps_it_pending_and_a_merge_then_is_drift_though_nothing_is_gained(world, host):
+    world.start_at_first_version()
+    world.push("1.0.1")
+    offering(host, "1.0.1", "success")
+    world.call(set_control(world.pipeline, "hold", TARGET, Person("admin-1", "admin"), "a freeze"))
+    merge(world, host, offering(host, "1.0.1", "pending"))
+    world.sync()
+    assert world.reaches("1.0.1", "applied")["approvedBy"] == []
+    assert world.event("drift.detected", by="maintainer-1").data["gainedCount"] == 0
+
+
+def test_commits_added_to_the_branch_fail_its_status_and_are_never_approved(world, host):
+    world.push("1.0.0", READS_SECRETS, name="extra")
+    world.start_at_first_version(without=["proposer"])
+    world.push("1.0.1")
+    world.reaches("1.0.1", "approved")
+    look(world)
+    pull = offering(host, "1.0.1", "success")
+
+    def on_the_branch(change):
+        world.git.git("switch", "--quiet", pull.branch)
+        change()
+        world.git.git("switch", "--quiet", "main")
+        look(world)
+
+    base = world.git.commit({"README.md": "Newer"})
+    on_the_branch(lambda: world.git.git("merge", "--quiet", "--no-edit", "main"))
+    assert world.git.git("rev-parse", f"{offering(host, '1.0.1', 'success').branch}^") == base
+
+    on_the_branch(
+        lambda: world.git.commit({"bundles/extra.cue": bundle(extra=instance(world.repository("extra")))})
+    )
+    merge(world, host, offering(host, "1.0.1", "failure"))
+    look(world)
+    assert "had not reviewed" in world.event("drift.detected", by="maintainer-1").data["message"]
+    assert credits(world, "fleet/bundles/extra.cue#extra") == {"unapproved"}
+
+
+def test_two_copies_and_a_failure_half_way_leave_one_request_and_one_record(world, host):
+    world.start_at_first_version(without=["proposer"])
+    world.push("1.1.0", READS_SECRETS)
+    update = world.reaches("1.1.0", "pending")
+    host.interruptions += [None, refuse(502, "Bad gateway")]
+    with pytest.raises(Outage):
+        look(world)
+    look(world, copies=2)
+    world.approve(update)
+    look(world, copies=2)
+    merge(world, host, offering(host, "1.1.0", "success"))
+
+    # A newer release supersedes it before anyone has noticed the merge.
+    world.push("1.2.0", READS_SECRETS)
+    world.reaches("1.1.0", "superseded")
+    look(world, copies=2)
+    assert world.reaches("1.1.0", "applied")["approvedBy"] == ["security-1"]
+    assert credits(world) == {"approved"}
+    assert len(world.events("update.applied")) == 1
+    assert not world.events("drift.detected")
+    assert [pull.state for pull in host.pulls.values() if "1.1.0 in" in pull.title] == ["merged"]
+
+
+def test_pinning_it_by_hand_closes_the_request_and_frees_the_target(world, host):
+    world.start_at_first_version()
+    world.push("1.1.0", READS_SECRETS)
+    pull = offering(host, "1.1.0", "pending")
+    world.pin("1.1.0", author="developer-2")
+    world.sync()
+    assert "developer-2" in world.reaches("1.1.0", "superseded")["reason"]
+    assert pull.state == "closed"
+    assert [entry.data["gainedCount"] for entry in world.events("drift.detected")] == [1]
+    world.push("1.1.1", READS_SECRETS)
+    offering(host, "1.1.1", "success")
