@@ -43,6 +43,12 @@ class Search:
         return found
 
 
+async def plan_for_each_search(db: Reader) -> None:
+    """From its sixth run, PostgreSQL may plan a statement without its values, and then read every row."""
+    if db.connection.dialect.name == "postgresql":
+        await db.connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+
+
 async def held_rows(
     db: Reader,
     conditions: Sequence[Condition],
@@ -106,7 +112,10 @@ def may_match(column: sa.ColumnElement[str], pattern: str) -> Condition:
 
 
 def _may_answer(kind: str, pattern: str) -> Condition:
-    starts = (_starts_with(intervals.c.value, prefix) for prefix in value_prefixes(kind, pattern))
+    # A secret's first word would do, but PostgreSQL takes `get` for as common there as it is in RBAC.
+    secret = pattern.partition("*")[0].partition(" key ")[0]
+    prefixes = [secret] if kind == "secret" else value_prefixes(kind, pattern)
+    starts = (_starts_with(intervals.c.value, prefix) for prefix in prefixes)
     condition = (intervals.c.kind == kind) & sa.or_(*starts)
     if kind == "rbac" and (scope := _ONE_SCOPE.fullmatch(pattern)):
         return condition & intervals.c.scope.in_([scope[1] or "cluster-wide", "cluster-wide"])

@@ -1,24 +1,27 @@
 """A named person vouches for permissions that nobody approved."""
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from tagwarden.pipeline.adapters.store.database import Store
 from tagwarden.pipeline.adapters.store.history import open_intervals, stored_value, vouch
 from tagwarden.pipeline.domain.errors import NotFound, WrongState
-from tagwarden.pipeline.domain.events import MAX_ITEMS, PermissionsData
+from tagwarden.pipeline.domain.events import MAX_ITEMS, Data, PermissionsData
 from tagwarden.pipeline.domain.history import Credit
 from tagwarden.pipeline.domain.people import Person
 from tagwarden.pipeline.domain.permissions import Kind, Permission, riskiest_first
-from tagwarden.pipeline.services.audit.questions import Question, Words, matches
+from tagwarden.pipeline.services.audit.questions import Words, matches
 
 NEVER_APPROVED = ("baseline", "unapproved")
 
 
-class Attestation(Question):
+class Attestation(Data):
+    # A misspelt or blank filter must not widen it to everything that the target holds.
+    model_config = ConfigDict(extra="forbid")
+
     target: Words
     reason: Words
     kind: Kind | None = None
-    value: Words | None = Field(default=None, description="`*` stands for any text.")
+    value: Words | None = Field(default=None, min_length=1, description="`*` stands for any text.")
 
     @field_validator("reason")
     @classmethod

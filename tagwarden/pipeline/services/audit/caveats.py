@@ -7,6 +7,7 @@ from tagwarden.pipeline.adapters.store.blind_spots import spans_by_cluster, trou
 from tagwarden.pipeline.adapters.store.database import Reader
 from tagwarden.pipeline.adapters.store.history_search import installers
 from tagwarden.pipeline.adapters.store.sources import list_sources
+from tagwarden.pipeline.domain.errors import NotFound
 from tagwarden.pipeline.domain.periods import Period, gaps
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.services.audit.answers import Unseen, Unwatched
@@ -14,13 +15,17 @@ from tagwarden.pipeline.services.audit.questions import matches
 from tagwarden.pipeline.settings.model import Settings
 
 
-async def watching(db: Reader, settings: Settings, period: Period | None) -> dict[str, list[Unwatched]]:
-    """Each cluster, with the spans in the period in which it was not watched."""
+async def watching(
+    db: Reader, settings: Settings, seen_in: str | None, period: Period | None
+) -> dict[str, list[Unwatched]]:
+    """Each cluster asked about, with the spans in the period in which it was not watched."""
     now = Period.at(datetime.now(UTC))
     start, end = (min(period.start, now.start), min(period.end, now.end)) if period else (now.start, now.end)
     # A cluster that has left the settings still matters: the history has what it last ran.
     spans: dict[str, list[Period]] = {cluster.name: [] for cluster in settings.clusters}
     spans |= await spans_by_cluster(db)
+    if seen_in not in (None, "git", *spans):
+        raise NotFound(f"no cluster is named {seen_in}; ask about {' or '.join(['git', *sorted(spans)])}")
     return {
         name: [
             Unwatched(cluster=name, since=since, until=until)
@@ -28,6 +33,7 @@ async def watching(db: Reader, settings: Settings, period: Period | None) -> dic
             if (since is None or since < end) and (until is None or until > start)
         ]
         for name in sorted(spans)
+        if seen_in in (None, name)
     }
 
 

@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from fnmatch import fnmatchcase
 
 from tagwarden.pipeline.adapters.store.database import Reader, Store
+from tagwarden.pipeline.adapters.store.history_search import plan_for_each_search
 from tagwarden.pipeline.adapters.store.journal import entries_after
 from tagwarden.pipeline.adapters.store.journal_search import JournalSearch, extent, search_journal
 from tagwarden.pipeline.domain.chain import ChainCheck, Head, Verdict, exported
@@ -40,6 +41,7 @@ async def find_entries(
         newest_first=question.order == "newest",
     )
     async with store.reading() as db:
+        await plan_for_each_search(db)
         return await search_journal(db, search, after, limit)
 
 

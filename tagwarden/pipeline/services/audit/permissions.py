@@ -59,9 +59,10 @@ async def find_permissions(
     if question.unrequested:
         conditions.append(history.not_requested(period))
     async with store.reading() as db:
-        clusters = await watching(db, settings, period)
+        await history.plan_for_each_search(db)
+        clusters = await watching(db, settings, question.seen_in, period)
         watched = [name for name, unwatched in clusters.items() if not unwatched]
-        if watched and stage == "effective" and not question.seen_in:
+        if watched and stage == "effective":
             conditions.append(history.not_run_by(watched, period))
         answer = await _scan(
             lambda after: history.held_rows(db, conditions, period, after, BATCH),
@@ -92,6 +93,7 @@ async def find_changes(
         return sieve(fields | {"change": row["change"], "time": row["time"]})
 
     async with store.reading() as db:
+        await history.plan_for_each_search(db)
         answer = await _scan(
             lambda after: history.changed_rows(db, conditions, period, after, BATCH),
             change_of,
@@ -101,7 +103,7 @@ async def find_changes(
         )
         if after:
             return answer
-        clusters = await watching(db, settings, period)
+        clusters = await watching(db, settings, question.seen_in, period)
         return replace(answer, caveats=await _caveats(db, settings, question, period, clusters))
 
 
@@ -180,5 +182,5 @@ async def _caveats(
     period: Period | None,
     clusters: Mapping[str, list[Unwatched]],
 ) -> Caveats:
-    unwatched = [span for name in clusters if question.seen_in in (None, name) for span in clusters[name]]
+    unwatched = [span for spans in clusters.values() for span in spans]
     return Caveats(unseen=await unseen(db, settings, question.target, period), unwatched=unwatched)
