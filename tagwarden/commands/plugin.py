@@ -1,6 +1,5 @@
 """`tagwarden plugin`"""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +9,6 @@ from tagwarden.commands.output import FINDING, Output, OutputOption, print_json,
 from tagwarden.pipeline.domain.errors import InvalidInput, TagwardenError
 
 if TYPE_CHECKING:
-    from tagwarden.pipeline.documents.reader import Document
     from tagwarden.pipeline.formats.openfief.files import Pair
 
 app = typer.Typer(name="plugin", help="Check OpenFief plugins.", no_args_is_help=True)
@@ -32,9 +30,11 @@ def check(
     Example:
       tagwarden plugin check examples/fleet/plugins
     """
-    from tagwarden.pipeline.formats.openfief.files import pair_up
+    from tagwarden.pipeline.formats.openfief.files import pair_up, written_in
+    from tagwarden.pipeline.kube.manifests import documents_at
 
-    pairs = list(pair_up(map(_read, _expand(files))).values())
+    documents = [document for path in dict.fromkeys(files) for document in documents_at(path)]
+    pairs = list(pair_up(written_in(documents)).values())
     if not pairs:
         raise TagwardenError(f"found no Plugin (openfief.io/v1alpha1) in {', '.join(map(str, files))}")
     reports = [_report(pair) for pair in pairs]
@@ -60,11 +60,12 @@ def push(
       tagwarden plugin push examples/plugins/bank-feed/1.1.0.yaml 127.0.0.1:5000/plugins/bank-feed:1.1.0
     """
     from tagwarden.pipeline.adapters.registry.client import Registries
+    from tagwarden.pipeline.documents.reader import parse_documents, read_input
     from tagwarden.pipeline.domain.references import parse_reference
     from tagwarden.pipeline.formats.openfief.image import push_sample
     from tagwarden.pipeline.formats.openfief.reading import plain
 
-    target, documents = parse_reference(reference), _read(manifest)
+    target, documents = parse_reference(reference), parse_documents(*read_input(manifest))
     if not target.tag or target.digest:
         raise TagwardenError(f"{reference} must end in a tag, such as :1.0.0")
     if len(documents) != 1:
@@ -77,22 +78,6 @@ def push(
         print_json({"repository": target.repository, "tag": target.tag, "digest": digest, "image": image})
     else:
         say(image)
-
-
-def _expand(paths: list[Path]) -> list[Path]:
-    files = []
-    for path in paths:
-        within = (file for file in path.rglob("*") if file.suffix in (".yaml", ".yml", ".json"))
-        files += sorted(within) if path.is_dir() else [path]
-    return list(dict.fromkeys(files))
-
-
-def _read(path: Path) -> list["Document"]:
-    from tagwarden.pipeline.documents.reader import MAX_BYTES, parse_documents, read_documents
-
-    if str(path) == "-":
-        return parse_documents(sys.stdin.buffer.read(MAX_BYTES + 1), "<stdin>")
-    return read_documents(path)
 
 
 def _report(pair: "Pair") -> dict[str, Any]:

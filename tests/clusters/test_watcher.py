@@ -27,7 +27,7 @@ def test_what_happened_during_an_absence_is_found_and_the_absence_is_on_record(p
     for name in ("feed", "doomed", "still"):
         prod.install(asking("a.example"), name=name, policy=None)
     prod.start()
-    wait_until(prod.spans)
+    wait_until(lambda: any(span["until"] > span["since"] for span in prod.spans()))
     before = prod.changes()
 
     prod.start(without=["watcher"])

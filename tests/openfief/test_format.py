@@ -184,3 +184,14 @@ def test_a_multi_platform_image_must_have_one_label(fleet):
 def test_a_label_that_is_not_one_json_object_is_refused(fleet, label):
     with pytest.raises(InvalidInput, match="label"):
         fleet.format.review(fleet.install(asking(), asking()), push_index(fleet, label, label))
+
+
+def test_a_plugin_and_its_grant_in_one_json_list_are_both_edited(fleet):
+    def listed(manifest, image):
+        return {"apiVersion": "v1", "kind": "List", "items": [plugin(manifest, image=image), grant(manifest)]}
+
+    old = listed(asking(), publish(fleet.repository, "1.0.0", asking()))
+    (fleet.root / "all.yaml").write_text(json.dumps(old, indent=2))
+    release = fleet.release("1.1.0", asking("a.example:80"))
+    edited = fleet.format.edit(fleet.standing(), release)["all.yaml"]
+    assert json.loads(edited) == listed(asking("a.example:80"), f"{fleet.repository}@{release.digest}")

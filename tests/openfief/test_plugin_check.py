@@ -168,3 +168,11 @@ def test_a_schema_that_multiplies_its_work_is_refused():
 def test_a_config_problem_does_not_repeat_the_value():
     [problem] = config_problems({"properties": {"key": {"maxLength": 3}}}, {"key": "hunter2"})
     assert (problem["path"], problem["message"]) == ("spec.config.key", "does not satisfy maxLength: 3")
+
+
+def test_a_repeated_key_cannot_hide_a_request():
+    text = as_yaml(plugin(asking("a.example"))).replace(
+        b'"egress"', b'"egress": ["hidden.example"], "egress"'
+    )
+    result = tagwarden("plugin", "check", "-", stdin=text)
+    assert (result.code, "egress" in result.err) == (2, True)

@@ -1,15 +1,16 @@
 """Plugins and grants as they are written in files, paired across them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from tagwarden.pipeline.documents.reader import Document
 from tagwarden.pipeline.domain.problems import Problem
-from tagwarden.pipeline.formats.openfief.plugin import API_VERSION, Object, Plugin, dig, identity, is_kind
+from tagwarden.pipeline.formats.openfief.plugin import API_VERSION, Object, Plugin, identity, is_kind
 from tagwarden.pipeline.formats.openfief.reading import Fault, Path
+from tagwarden.pipeline.kube.manifests import manifests_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +26,7 @@ class Written:
         return self.document.problem((*self.within, *fault.path), fault.reason, fault.message)
 
     def document_with(self, resource: Object, document: Any) -> Any:
-        if not self.within:
-            return resource
-        items = [resource if at == self.within[1] else item for at, item in enumerate(document["items"])]
-        return {**document, "items": items}
+        return _replaced(document, self.within, resource)
 
 
 @dataclass(frozen=True)
@@ -56,23 +54,29 @@ class Pair:
         return [*map(self.plugins[0].problem, self.plugin.faults), *of_grant, *self.clashes()]
 
 
-def pair_up(files: Iterable[list[Document]]) -> dict[tuple[str, str], Pair]:
+def written_in(documents: list[Document]) -> list[Written]:
+    return [
+        Written(manifest.value, document, number, tuple(manifest.steps))
+        for number, document in enumerate(documents)
+        for manifest in manifests_in([document])
+    ]
+
+
+def pair_up(resources: Iterable[Written]) -> dict[tuple[str, str], Pair]:
     """By namespace and name, in the order of the Plugins. Other kinds are passed over."""
     plugins: dict[tuple[str, str], list[Written]] = defaultdict(list)
     grants: dict[tuple[str, str], list[Written]] = defaultdict(list)
-    for documents in files:
-        for written in _resources(documents):
-            if is_kind(written.resource, "Plugin"):
-                plugins[identity(written.resource)].append(written)
-            elif is_kind(written.resource, "PluginGrant"):
-                grants[identity(written.resource)].append(written)
+    for written in resources:
+        if is_kind(written.resource, "Plugin"):
+            plugins[identity(written.resource)].append(written)
+        elif is_kind(written.resource, "PluginGrant"):
+            grants[identity(written.resource)].append(written)
     return {key: Pair(written, grants[key]) for key, written in plugins.items()}
 
 
-def _resources(documents: list[Document]) -> Iterator[Written]:
-    for number, document in enumerate(documents):
-        items = dig(document.value, "items")
-        if isinstance(items, list):
-            yield from (Written(item, document, number, ("items", at)) for at, item in enumerate(items))
-        else:
-            yield Written(document.value, document, number)
+def _replaced(value: Any, path: Path, new: Any) -> Any:
+    if not path:
+        return new
+    copied = value.copy()
+    copied[path[0]] = _replaced(value[path[0]], path[1:], new)
+    return copied

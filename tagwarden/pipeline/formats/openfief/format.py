@@ -18,7 +18,7 @@ from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.targets import Holdings, Pin, Release, Scan, Unit
 from tagwarden.pipeline.domain.versions import newer_versions, policy_for_level
 from tagwarden.pipeline.formats.interface import Format, Site, Standing
-from tagwarden.pipeline.formats.openfief.files import Pair, Written, pair_up
+from tagwarden.pipeline.formats.openfief.files import Pair, Written, pair_up, written_in
 from tagwarden.pipeline.formats.openfief.image import stated_version, version_of
 from tagwarden.pipeline.formats.openfief.pins import pin_of
 from tagwarden.pipeline.formats.openfief.plugin import Object
@@ -153,14 +153,14 @@ class OpenFiefFormat(Format):
 
 
 def _read_contents(site: Site) -> _Contents:
-    files, unreadable = [], {}
+    resources, unreadable = [], {}
     for file in site.matches(*site.settings.plugins):
         try:
-            files.append(read_documents(site.root / file, file))
+            resources += written_in(read_documents(site.root / file, file))
         except InvalidInput as error:
             unreadable[file] = error.problems
     pairs: dict[str, dict[str, Pair]] = defaultdict(dict)
-    for instance, pair in pair_up(files).items():
+    for instance, pair in pair_up(resources).items():
         for written in pair.plugins:
             # A second definition is a pin of its own file, so that its request is not overlooked.
             others = (other for other in pair.plugins if other is not written)

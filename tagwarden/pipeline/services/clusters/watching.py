@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Coroutine, Sequence, Set
 from contextlib import aclosing, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from tagwarden.pipeline.adapters.cluster.connection import CRDS, Forbidden
@@ -29,6 +29,7 @@ class Watch:
         self._pipeline, self._settings, self._name = pipeline, settings, settings.name
         self._cluster, self._store = pipeline.clusters[settings.name], pipeline.store
         self._versions: dict[str, str] = {}
+        self._since: datetime | None = None
 
     async def run(self) -> None:
         scopes = permission_scopes(self._settings)
@@ -80,6 +81,10 @@ class Watch:
             if any(stored.get(scope.name) != self._versions.get(scope.name) for scope in news):
                 raise Busy(f"another watcher has moved on in {self._name}")
             await record_seen(tx, settings, self._name, news, first=first)
+            if not stored:
+                # The span begins with the history, and grows once every watch is connected.
+                self._since = tx.now
+                await save_span(tx, self._name, tx.now, tx.now)
             if dropped:
                 await forget_unwatched(tx, settings, self._settings, dropped)
         self._versions |= {scope.name: seen.version for scope, seen in news.items()}
@@ -87,7 +92,7 @@ class Watch:
     async def _keep_span(self, connected: Sequence[asyncio.Event]) -> None:
         for event in connected:
             await event.wait()
-        since = None
+        since = self._since
         try:
             while True:
                 async with self._store.writing() as tx:
@@ -96,8 +101,9 @@ class Watch:
                     await note_recovery(tx, "watcher", self._name)
                 await asyncio.sleep(HEARTBEAT.total_seconds())
         finally:
-            with suppress(Outage):
-                async with self._store.writing() as tx:
+            # It must not hold up a shutdown. Unwritten, the span ends by itself a few seconds later.
+            with suppress(Outage, TimeoutError):
+                async with asyncio.timeout(HEARTBEAT.total_seconds()), self._store.writing() as tx:
                     await save_span(tx, self._name, since or tx.now, tx.now)
 
 
