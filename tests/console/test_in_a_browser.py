@@ -19,7 +19,8 @@ LOWEST_CONTRAST = """() => {
     const color = getComputedStyle(e).backgroundColor;
     return color === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : color;
   };
-  return Math.min(...[...document.querySelectorAll("body :not(svg *)")].filter(e => e.textContent.trim()).map(e => {
+  const texts = [...document.querySelectorAll("body :not(svg *)")].filter(e => e.textContent.trim());
+  return Math.min(...texts.map(e => {
     const ratio = light(getComputedStyle(e).color) / light(behind(e));
     return Math.max(ratio, 1 / ratio);
   }));

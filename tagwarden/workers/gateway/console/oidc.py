@@ -27,7 +27,7 @@ CALLBACK = "/sign-in/oidc/callback"
 MAX_NAME = 254
 
 # Each holds its provider's endpoints and keys, so that a stranger's visit costs the provider nothing.
-_clients = TTLCache[tuple[str, ...], Any](maxsize=8, ttl=600)
+_clients: TTLCache[tuple[str, ...], Any] = TTLCache(maxsize=8, ttl=600)
 
 
 @dataclass(frozen=True)
