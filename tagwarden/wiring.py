@@ -101,8 +101,9 @@ async def open_pipeline(settings: Settings) -> AsyncIterator[Pipeline]:
         await bus.connect()
         stack.push_async_callback(bus.close)
         registries, clusters = registries_of(settings), clusters_of(settings)
-        for client in (registries, *clusters.values()):
-            stack.callback(client.close)
+        stack.callback(registries.close)
+        for cluster in clusters.values():
+            stack.callback(cluster.close)
         formats = formats_of(registries, settings.state / "cache")
         sources: dict[str, Source] = {
             source.name: GitSource(source, formats, clone_of(source, settings.state))

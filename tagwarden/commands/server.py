@@ -49,7 +49,7 @@ def request(method: str, path: str, query: dict[str, Any], body: Any = None) -> 
             f"{server}/api/v1{path}",
             params={key: value for key, value in query.items() if value is not None},
             json=body,
-            headers={"Authorization": f"Bearer {token}".encode()},
+            headers={b"Authorization": f"Bearer {token}".encode()},
             timeout=httpx.Timeout(120, connect=10),
         ) as response:
             if not response.is_success:

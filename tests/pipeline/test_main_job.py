@@ -71,7 +71,15 @@ def test_the_api_refuses_as_the_contract_says(world, as_user):
     for _ in range(2):
         answer = world.api("POST", f"/updates/{update['id']}/approve", user="security-1").json()
         assert (answer["state"], answer["approvedBy"]) == ("pending", ["security-1"])
-    assert world.approve(update, "security-2").json()["approvedBy"] == ["security-1", "security-2"]
+    assert len(world.get("/updates", state="")["items"]) == 1
+    as_curl_sends_it = {
+        "Content-Type": "application/x-www-form-urlencoded",
+        "Authorization": "Bearer token-of-security-2",
+    }
+    answer = world.http.post(
+        f"/api/v1/updates/{update['id']}/approve", content='{"reason": null}', headers=as_curl_sends_it
+    )
+    assert answer.json()["approvedBy"] == ["security-1", "security-2"]
     assert world.reject(update).status_code == 409
     assert len(world.events("approval.voted")) == 2
     assert world.api("GET", "/updates", params={"cursor": "nonsense"}).status_code == 400

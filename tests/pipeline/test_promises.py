@@ -223,6 +223,16 @@ def test_5_a_floating_tag_is_judged_by_the_artifacts_own_version(world):
     assert digest in world.git.read(SHOP)
 
 
+def test_5_no_release_is_offered_below_what_a_floating_tag_already_runs(world):
+    world.push("1.0.0", latest=True)
+    world.pin("latest")
+    world.start().push("1.5.0", hook=False)
+    world.push("2.0.0", latest=True)
+    world.reject(world.reaches("2.0.0", "pending"))
+    world.poll()
+    assert "1.5.0" not in [update["to"]["version"] for update in world.updates()]
+
+
 def test_5_a_newer_release_supersedes_without_the_votes_and_a_rejected_one_stays_out(world):
     world.start_at_first_version(rules=[{"name": "two", "when": "size(gained) > 0", "quorum": 2}])
     world.push("1.1.0", READS_SECRETS)

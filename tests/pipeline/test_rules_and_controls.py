@@ -70,7 +70,7 @@ def test_a_signature_may_arrive_after_its_image(world, tmp_path):
     world.reaches("1.0.1", "applied")
 
 
-def test_promotion_waits_for_the_same_digest_to_be_healthy_in_the_earlier_source(world, tmp_path):
+def test_promotion_waits_for_the_same_digest_to_be_healthy_in_the_earlier_source(world, kube, tmp_path):
     Repository(tmp_path / "staging", {"bundles/shop.cue": bundle(app=instance(world.repository()))})
     staging = world.source | {"name": "staging", "git": "staging", "cluster": "test"}
     rule = {
@@ -78,9 +78,9 @@ def test_promotion_waits_for_the_same_digest_to_be_healthy_in_the_earlier_source
         "when": "source == 'fleet'",
         "after": {"source": "staging", "healthyFor": "1s"},
     }
-    clusters = [{"name": "test", "kubeconfig": "absent"}]
+    clusters = [{"name": "test", "kubeconfig": str(kube.kubeconfig)}]
     world.start_at_first_version(
-        sources=[world.source, staging], clusters=clusters, rules=[rule], without=["watcher", "tracker"]
+        sources=[world.source, staging], clusters=clusters, rules=[rule], without=["tracker"]
     ).push("1.0.1")
     earlier = world.reaches("1.0.1", "applied", source="staging")
     assert world.reaches("1.0.1", "waiting", source="fleet")["reason"] == "not yet healthy in staging"
@@ -144,6 +144,14 @@ def test_a_rollback_sticks_and_its_author_cannot_approve_it(world, command):
 
     world.push("1.3.0")
     world.reaches("1.3.0", "applied")
+
+
+def test_the_vote_of_a_user_who_was_removed_no_longer_counts(world):
+    world.start_at_first_version(rules=[{"name": "two", "then": "ask", "quorum": 2}]).push("1.0.1")
+    world.approve(update := world.reaches("1.0.1", "pending"), "security-1")
+    world.start(users=[user for user in world.settings["users"] if user["name"] != "security-1"])
+    answer = world.approve(update, "security-2").json()
+    assert (answer["state"], answer["approvedBy"]) == ("pending", ["security-2"])
 
 
 def test_rules_test_shows_how_other_rules_would_have_decided(world, command, tmp_path):

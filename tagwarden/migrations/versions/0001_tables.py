@@ -344,6 +344,7 @@ def upgrade() -> None:
         sa.Column("fingerprint", TEXT, nullable=False),
         sa.Column("name", TEXT, nullable=False),
         sa.Column("person", sa.JSON(), nullable=False),
+        sa.Column("listed", sa.Boolean(), nullable=False),
         sa.Column("reason", TEXT, nullable=False),
         sa.Column("time", MOMENT, nullable=False),
         sa.PrimaryKeyConstraint("update_id", "fingerprint", "name", name="votes_pkey"),

@@ -66,10 +66,14 @@ def refusal(person: Person, update: Update, rule: Rule) -> str:
     return ""
 
 
+def look_again_at(update: Update, now: datetime) -> datetime:
+    """For what nothing announces, such as a signature's arrival: less often as time passes."""
+    return now + min(max((now - update.created_at) / 10, _SOONEST), _LATEST)
+
+
 def _unripe(update: Update, rule: Rule, evidence: Evidence) -> Decision | None:
     now = evidence.now
-    # Nothing announces a signature or another source's health, so look again, less often as time passes.
-    look_again = now + min(max((now - update.created_at) / 10, _SOONEST), _LATEST)
+    look_again = look_again_at(update, now)
     if evidence.unsigned:
         return Decision(State.WAITING, evidence.unsigned, look_again)
     if update.origin != "release":

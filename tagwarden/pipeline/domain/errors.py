@@ -1,5 +1,7 @@
 """The failures that callers tell apart. Adapters translate their libraries' errors into these."""
 
+from collections.abc import Iterable
+
 from tagwarden.pipeline.domain.problems import Problem
 
 
@@ -42,3 +44,10 @@ def problems_of(error: TagwardenError) -> tuple[Problem, ...]:
     if isinstance(error, InvalidInput):
         return error.problems
     return (Problem("not-found" if isinstance(error, NotFound) else "unavailable", str(error)),)
+
+
+def raise_if_unavailable(problems: Iterable[Problem]) -> None:
+    """An outage that was stored as a problem is still no verdict."""
+    for problem in problems:
+        if problem.reason == "unavailable":
+            raise Outage(problem.message)

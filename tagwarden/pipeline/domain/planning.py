@@ -32,9 +32,11 @@ def plan(
     controls: Controls,
 ) -> Plan:
     """`offers` are highest first. `updates` are the target's open, blocked and just written ones."""
-    if any(map(_is_being_written, updates)):
+    if any(_is_being_written(update, target) for update in updates):
         return Plan("an update is being written")
     open_update = next((update for update in updates if update.state in OPEN), None)
+    if open_update and open_update.origin == "rollback" and open_update.current != target.baseline:
+        return Plan("its pin has changed since the rollback was asked for", supersede=[open_update])
     if open_update and open_update.origin != "release":
         stale = open_update.basis != target.basis
         return Plan(f"a {open_update.origin} is open", review_again=open_update if stale else None)
@@ -60,11 +62,13 @@ def plan(
     return result
 
 
-def _is_being_written(update: Update) -> bool:
+def _is_being_written(update: Update, target: Target) -> bool:
     """Its source and its state disagree for a moment, whichever of the two changes first."""
     if update.state == State.APPLYING:
         return True
-    return update.credited if update.state in (*OPEN, State.BLOCKED) else not update.credited
+    if update.state in (*OPEN, State.BLOCKED):
+        return update.credited
+    return not update.credited and target.baseline != update.new
 
 
 def _is_outdated_request(update: Update, target: Target) -> bool:

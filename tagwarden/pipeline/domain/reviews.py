@@ -32,6 +32,8 @@ class Review:
     unchecked: tuple[str, ...] = ()
     # What else a reader should know, such as the placeholders that were used.
     notes: tuple[str, ...] = ()
+    # The other pins, by name, whose version is the same text in the same file. The edit moves them too.
+    twins: tuple[str, ...] = ()
     # A hash of the evaluated inputs, as in Holdings, of everything that the edit changes.
     inputs: str = ""
     # The new version's Holdings.shared.
@@ -40,7 +42,7 @@ class Review:
     def fingerprint(self, current: Release, new: Release) -> str:
         """What an approval covers. Places are left out, so that an unrelated edit voids none."""
         return hash_of(
-            [current.digest, new.digest, new.tag, self.inputs, self.new_image],
+            [current.digest, new.digest, new.tag, self.inputs, self.new_image, sorted(self.twins)],
             [sorted((p.reason, p.path, p.message) for p in found) for found in (self.problems, self.hazards)],
             [
                 sorted((p.kind, p.value, p.holder, p.risk) for p in found)

@@ -1,7 +1,7 @@
 """The steps that every writer of updates takes: check again, claim, and record."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -77,7 +77,9 @@ def _relies_on_its_tag(update: Update) -> bool:
     return bool(update.new.tag) and update.current != update.new and not goes_back_by_digest
 
 
-async def claim(pipeline: Pipeline, updates: Sequence[Update]) -> bool:
+async def claim(
+    pipeline: Pipeline, updates: Sequence[Update], commits: Mapping[str, str] | None = None
+) -> bool:
     """Mark them all as being written, if each is still approved under today's rules and holds. Else none."""
     async with pipeline.store.writing() as tx:
         settled = []
@@ -89,7 +91,7 @@ async def claim(pipeline: Pipeline, updates: Sequence[Update]) -> bool:
         if any(update.state != State.APPROVED for update in settled):
             return False
         for update in settled:
-            await move(tx, update, State.APPLYING)
+            await move(tx, update, State.APPLYING, commit=(commits or {}).get(update.id, ""))
     return True
 
 
@@ -98,7 +100,7 @@ async def unclaim(pipeline: Pipeline, updates: Sequence[Update], reason: str) ->
     async with pipeline.store.writing() as tx:
         for seen in updates:
             if (update := await load_update(tx, seen.id)).state == State.APPLYING:
-                await move(tx, update, State.APPROVED, reason=reason)
+                await move(tx, update, State.APPROVED, reason=reason, commit="")
 
 
 async def record_applied(
@@ -113,7 +115,7 @@ async def record_applied(
 
 
 async def _unclaimed(tx: Transaction, update: Update) -> Update:
-    return await move(tx, update, State.APPROVED) if update.state == State.APPLYING else update
+    return await move(tx, update, State.APPROVED, commit="") if update.state == State.APPLYING else update
 
 
 async def _leave_to_people(pipeline: Pipeline, source: str) -> None:

@@ -2,20 +2,21 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tagwarden.pipeline.adapters.git.clone import Clone
 from tagwarden.pipeline.adapters.git.errors import HeadMoved, PushRefused
 from tagwarden.pipeline.adapters.store.sources import list_units, load_source
 from tagwarden.pipeline.adapters.store.targets import targets_named
-from tagwarden.pipeline.adapters.store.updates import find_updates
+from tagwarden.pipeline.adapters.store.updates import find_updates, is_unchanged
 from tagwarden.pipeline.domain.commit_messages import TRAILER, commit_message
-from tagwarden.pipeline.domain.errors import InvalidInput, Outage
+from tagwarden.pipeline.domain.errors import InvalidInput, Outage, raise_if_unavailable
 from tagwarden.pipeline.domain.targets import Pin, Target, Unit, with_folders
 from tagwarden.pipeline.domain.updates import State, Update
 from tagwarden.pipeline.formats.interface import Site, Standing
 from tagwarden.pipeline.services.apply import check_again, claim, record_applied, unclaim
 from tagwarden.pipeline.services.context import Pipeline, Source
+from tagwarden.pipeline.services.moves import review_again
 from tagwarden.pipeline.services.releases import Shelf
 from tagwarden.pipeline.services.sites import neighbourhood_of, site_at
 
@@ -39,7 +40,7 @@ async def _push(pipeline: Pipeline, clone: Clone, chain: "_Chain") -> bool:
     updates = [update for update, _ in chain.commits]
     if not updates:
         return True
-    if not await claim(pipeline, updates):
+    if not await claim(pipeline, updates, {update.id: commit for update, commit in chain.commits}):
         return False
     try:
         await asyncio.to_thread(clone.push, chain.tip, onto=chain.site.revision)
@@ -67,6 +68,8 @@ class _Chain:
     targets: dict[str, Target]
     reads: dict[str, tuple[str, ...]]
     commits: list[tuple[Update, str]] = field(default_factory=list)
+    # The pins that another's edit has moved, each with that commit.
+    twins: dict[str, str] = field(default_factory=dict)
     # One registry's outage does not hold back the updates from another.
     outage: Outage | None = None
     shelves: dict[str, Shelf] = field(default_factory=dict)
@@ -104,7 +107,15 @@ class _Chain:
         """After a crash, the push may have landed with nothing recorded."""
         if update.state != State.APPLYING:
             return False
-        commit = await asyncio.to_thread(self.clone.find_trailer, TRAILER, update.id, self.site.revision)
+        head = self.site.revision
+        commit = await asyncio.to_thread(self.clone.find_trailer, TRAILER, update.id, head)
+        # A twin has no trailer of its own.
+        if (
+            not commit
+            and update.commit
+            and await asyncio.to_thread(self.clone.is_ancestor, update.commit, head)
+        ):
+            commit = update.commit
         if commit:
             async with self.pipeline.store.writing() as tx:
                 await record_applied(tx, update.id, commit)
@@ -112,32 +123,50 @@ class _Chain:
 
     async def _add(self, update: Update, target: Target | None, site: Site) -> list[str]:
         """Gives the files that it edited."""
-        repository = update.new.repository
-        shelf = self.shelves.setdefault(repository, Shelf(self.pipeline.registries, repository))
         try:
-            standing = await self._standing(target, site)
-            review = await check_again(self.pipeline, update, standing, shelf)
-            if not (review and standing):
+            if target and not target.readable:
+                await self._send_back(update, target)
                 return []
-            edits = await asyncio.to_thread(self.source.formats[update.format].edit, standing, update.new)
+            standing = Standing(site, target.pin, target.baseline) if target and target.baseline else None
+            if standing and site is not self.site:
+                standing = await self._after_earlier_edits(update, standing)
+                if standing is None:
+                    return []
+            return await self._commit(update, standing)
         except Outage as outage:
             self.outage = outage
             return []
+
+    async def _send_back(self, update: Update, target: Target) -> None:
+        """Its votes count again once the file is mended."""
+        raise_if_unavailable(target.problems)
+        async with self.pipeline.store.writing() as tx:
+            if await is_unchanged(tx, update):
+                await review_again(tx, update, "its file cannot be read")
+
+    async def _after_earlier_edits(self, update: Update, standing: Standing) -> Standing | None:
+        """They have shifted the pin's bytes. They are not pushed yet, so they are no ground for a verdict."""
+        was = standing.pin
+        pins = await asyncio.to_thread(self._scan, standing.site, was.unit)
+        pin = next((pin for pin in pins if pin.name == was.name), None)
+        if pin and (pin.version, pin.digest) == (was.version, was.digest):
+            return replace(standing, pin=pin)
+        if pin and pin.names(update.new) and (commit := self.twins.get(pin.name)):
+            self.commits.append((update, commit))
+        return None
+
+    async def _commit(self, update: Update, standing: Standing | None) -> list[str]:
+        repository = update.new.repository
+        shelf = self.shelves.setdefault(repository, Shelf(self.pipeline.registries, repository))
+        review = await check_again(self.pipeline, update, standing, shelf)
+        if not (review and standing):
+            return []
+        edits = await asyncio.to_thread(self.source.formats[update.format].edit, standing, update.new)
         self.tip = await asyncio.to_thread(self.clone.commit, self.tip, edits, commit_message(update))
         self.commits.append((update, self.tip))
-        site.neighbours.put(standing.pin.name, review.shared)
+        self.twins |= dict.fromkeys(review.twins, self.tip)
+        standing.site.neighbours.put(standing.pin.name, review.shared)
         return list(edits)
-
-    async def _standing(self, target: Target | None, site: Site) -> Standing | None:
-        if not (target and target.baseline and target.readable):
-            return None
-        pin: Pin | None = target.pin
-        if site is not self.site:
-            # An earlier edit has shifted its bytes.
-            pins = await asyncio.to_thread(self._scan, site, target.pin.unit)
-            same = (target.pin.name, target.pin.version, target.pin.digest)
-            pin = next((pin for pin in pins if (pin.name, pin.version, pin.digest) == same), None)
-        return Standing(site, pin, target.baseline) if pin else None
 
     def _scan(self, site: Site, unit: Unit) -> Sequence[Pin]:
         try:

@@ -24,6 +24,8 @@ class Change:
 
     by: str
     commit: str
+    # Whether anything but the commits of approved updates has touched those files.
+    by_others: bool = True
 
 
 class Source(Protocol):
@@ -54,8 +56,8 @@ class Branch(Source, Protocol):
     async def changed_paths(self, old: str, new: str) -> Set[str] | None:
         """None if that can no longer be told."""
 
-    async def last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
-        """The newest change by someone else to any of the paths, or to any file if there are none."""
+    async def last_change(self, old: str, new: str, paths: tuple[str, ...], ours: Set[str]) -> Change:
+        """The newest change to any of the paths, or else to any file. `ours` are updates' commits."""
 
 
 class Lanes:

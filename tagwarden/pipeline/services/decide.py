@@ -8,14 +8,15 @@ from tagwarden.pipeline.adapters.signatures import Signature, verify
 from tagwarden.pipeline.adapters.store.controls import add_skip, load_controls
 from tagwarden.pipeline.adapters.store.database import Reader, Transaction
 from tagwarden.pipeline.adapters.store.releases import first_seen
+from tagwarden.pipeline.adapters.store.targets import targets_named
 from tagwarden.pipeline.adapters.store.timers import poll_now
-from tagwarden.pipeline.adapters.store.updates import find_updates, load_update
+from tagwarden.pipeline.adapters.store.updates import find_updates, load_update, updates_of
 from tagwarden.pipeline.adapters.store.votes import votes_on
-from tagwarden.pipeline.domain.decisions import Evidence, decide
+from tagwarden.pipeline.domain.decisions import Decision, Evidence, decide, look_again_at
 from tagwarden.pipeline.domain.events import UpdateData
 from tagwarden.pipeline.domain.people import SYSTEM
 from tagwarden.pipeline.domain.rules import Judgement, Rule
-from tagwarden.pipeline.domain.updates import State, Update
+from tagwarden.pipeline.domain.updates import OPEN, State, Update
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.pipeline.services.moves import move
 from tagwarden.pipeline.settings.model import Settings
@@ -38,12 +39,51 @@ async def decide_update(pipeline: Pipeline, id: str) -> None:
 async def settle(
     tx: Transaction, settings: Settings, update: Update, actor: str = SYSTEM, unsigned: str = ""
 ) -> Update:
+    judgement, decision = await _weigh(tx, settings, update, unsigned)
+    if decision.state == State.APPROVED:
+        decision = await _with_its_twins(tx, settings, update, decision)
+    return await _store(tx, settings, update, judgement, decision, actor)
+
+
+async def _weigh(
+    tx: Transaction, settings: Settings, update: Update, unsigned: str = ""
+) -> tuple[Judgement, Decision]:
     assert update.review
     judgement = settings.rule_set.judge(update, update.review)
-    rule = judgement.rule
-    if not unsigned and _missing_keys(settings, update, rule):
+    if not unsigned and _missing_keys(settings, update, judgement.rule):
         unsigned = "its signature has not been checked yet"
-    decision = decide(update, judgement, await _evidence(tx, update, judgement, unsigned))
+    return judgement, decide(update, judgement, await _evidence(tx, settings, update, judgement, unsigned))
+
+
+async def _with_its_twins(
+    tx: Transaction, settings: Settings, update: Update, decision: Decision
+) -> Decision:
+    """One edit moves every target on the same literal, so each must be cleared under its own rule first."""
+    assert update.review
+    twins = [
+        target.name
+        for target in await targets_named(tx, (f"{update.source}/{n}" for n in update.review.twins))
+    ]
+    theirs = {each.target: each for each in await updates_of(tx, twins, OPEN) if each.new == update.new}
+    cleared = []
+    for name in twins:
+        twin = theirs.get(name)
+        weighed = await _weigh(tx, settings, twin) if twin and twin.review else None
+        if not (twin and weighed and weighed[1].state == State.APPROVED):
+            stands = f"is {twin.state}" if twin else f"has no open update to {update.new.label}"
+            reason = f"it shares its version with {name}, which {stands}"
+            return Decision(State.WAITING, reason, look_again_at(update, tx.now), decision.approved_by)
+        cleared.append((twin, *weighed))
+    for twin, judgement, theirs_too in cleared:
+        if twin.state in _UNDECIDED:
+            await _store(tx, settings, twin, judgement, theirs_too, SYSTEM)
+    return decision
+
+
+async def _store(
+    tx: Transaction, settings: Settings, update: Update, judgement: Judgement, decision: Decision, actor: str
+) -> Update:
+    rule = judgement.rule
     stays_pending = update.state == decision.state == State.PENDING
     reminders = (tx.now - update.changed_at) // rule.remind if stays_pending and rule.remind else 0
     settled = await move(
@@ -66,9 +106,13 @@ async def settle(
     return settled
 
 
-async def _evidence(tx: Transaction, update: Update, judgement: Judgement, unsigned: str) -> Evidence:
+async def _evidence(
+    tx: Transaction, settings: Settings, update: Update, judgement: Judgement, unsigned: str
+) -> Evidence:
     rule = judgement.rule
     votes = await votes_on(tx, update) if judgement.action == "ask" else []
+    # A vote counts as its voter stands today: not after they have been removed, or have left the group.
+    voters = (settings.people.get(vote.person.name) if vote.listed else vote.person for vote in votes)
     proven = []
     if rule.after:
         proven = await find_updates(
@@ -78,7 +122,7 @@ async def _evidence(tx: Transaction, update: Update, judgement: Judgement, unsig
     return Evidence(
         now=tx.now,
         first_seen=(await first_seen(tx, update.new) if rule.min_age else None) or update.created_at,
-        voters=tuple(vote.person for vote in votes),
+        voters=tuple(filter(None, voters)),
         healthy_since=min((earlier.changed_at for earlier in proven), default=None),
         unsigned=unsigned,
         stopped=str(control) if control else "",

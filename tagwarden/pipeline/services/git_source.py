@@ -38,8 +38,10 @@ class GitSource:
             lambda: set(self.clone.changed_paths(old, new)) if self.clone.has(old) else None
         )
 
-    async def last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
-        return await asyncio.to_thread(self._last_change, old, new, paths)
+    async def last_change(
+        self, old: str, new: str, paths: tuple[str, ...], ours: Set[str] = frozenset()
+    ) -> Change:
+        return await asyncio.to_thread(self._last_change, old, new, paths, ours)
 
     async def index(self, pipeline: Pipeline) -> list[Outage]:
         return await index_source(pipeline, self)
@@ -55,12 +57,16 @@ class GitSource:
             self.clone.fetch()
             return self.clone.checkout(revision)
 
-    def _last_change(self, old: str, new: str, paths: tuple[str, ...]) -> Change:
-        commits = self.clone.log(old, new, paths) if self.clone.is_ancestor(old, new) else []
-        # The trailer only breaks a tie: anyone can write one, so it never excuses a change.
-        others = [commit for commit in commits if not commit.trailer_values(TRAILER)]
-        last = (others or commits or self.clone.log(None, new, paths, limit=1) or [self.clone.show(new)])[-1]
-        return Change(f"{last.author} <{last.email}>", last.id)
+    def _last_change(self, old: str, new: str, paths: tuple[str, ...], ours: Set[str]) -> Change:
+        is_known = old != new and self.clone.is_ancestor(old, new)
+        own = self.clone.log(old, new, paths) if is_known else self.clone.log(None, new, paths, limit=1)
+        commits = own or (self.clone.log(old, new) if is_known else [self.clone.show(new)])
+        # The trailer only helps to name the likelier author. Anyone can write one, so it excuses nothing.
+        suspects = [commit for commit in commits if not commit.trailer_values(TRAILER)] or commits
+        # Only the last revision was evaluated, so any of them may have made the change.
+        authors = dict.fromkeys(f"{commit.author} <{commit.email}>" for commit in suspects)
+        by_others = not is_known or any(commit.id not in ours for commit in own)
+        return Change(" or ".join(authors), suspects[-1].id, by_others)
 
 
 def clone_of(settings: SourceSettings, state: Path, timeout: float = TIMEOUT) -> Clone:

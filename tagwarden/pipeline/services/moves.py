@@ -30,6 +30,8 @@ async def move(tx: Transaction, update: Update, state: State, actor: str = SYSTE
     """Staying in a state, or coming back from `applying` still approved, is stored but is no news."""
     if state in _DRIVEN:
         changes["due_at"] = tx.now + REDRIVE
+    if state == State.SUPERSEDED and not update.is_approved:
+        changes["approved_by"] = ()
     moved = await save_update(tx, update.moved(state, tx.now, **changes))
     was = State.APPROVED if update.state == State.APPLYING else update.state
     if state in _EVENTS and (state != was or state == State.PLANNED):
@@ -39,5 +41,11 @@ async def move(tx: Transaction, update: Update, state: State, actor: str = SYSTE
 
 async def review_again(tx: Transaction, update: Update, reason: str, **changes: Any) -> Update:
     """Its votes count again if the new review has the same fingerprint."""
-    forgotten = {"fingerprint": None, "review": None, "ruling": None, "approved_by": (), "reminders": 0}
-    return await move(tx, update, State.PLANNED, reason=reason, **forgotten, **changes)
+    forgotten: dict[str, Any] = {
+        "fingerprint": None,
+        "review": None,
+        "ruling": None,
+        "approved_by": (),
+        "reminders": 0,
+    }
+    return await move(tx, update, State.PLANNED, reason=reason, commit="", **forgotten, **changes)

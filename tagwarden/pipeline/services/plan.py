@@ -10,11 +10,12 @@ from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.releases import add_releases, known_releases
 from tagwarden.pipeline.adapters.store.targets import list_targets, save_targets
 from tagwarden.pipeline.adapters.store.timers import poll_now, sync_at
-from tagwarden.pipeline.adapters.store.updates import find_updates
+from tagwarden.pipeline.adapters.store.updates import find_updates, updates_of
 from tagwarden.pipeline.domain.events import ReleaseData
 from tagwarden.pipeline.domain.planning import Plan, can_move, plan
 from tagwarden.pipeline.domain.targets import Release, Target
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
+from tagwarden.pipeline.domain.versions import is_downgrade
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.pipeline.services.moves import move, review_again, start
 from tagwarden.pipeline.services.releases import Shelf
@@ -47,7 +48,11 @@ def _sight(pipeline: Pipeline, shelf: Shelf, target: Target) -> Sighting:
     format = pipeline.sources[target.source].formats[pin.unit.format]
     offers = shelf.offers(format, pin, target.baseline) if target.baseline and can_move(target) else []
     now = shelf.pinned(format, pin) if target.running and target.readable and not pin.digest else None
-    return Sighting(target, offers, now if now and now.digest and now != target.running else None)
+    moved = now if now and now.digest and now != target.running else None
+    # A floating tag may have carried the target past its baseline.
+    if running := moved or target.running:
+        offers = [offer for offer in offers if not is_downgrade(running.own_version, offer.own_version)]
+    return Sighting(target, offers, moved)
 
 
 async def _record_new_releases(tx: Transaction, repository: str, shelf: Shelf) -> None:
@@ -68,7 +73,7 @@ async def _reconcile(
 ) -> None:
     updates = defaultdict(list)
     for update in (
-        *await find_updates(tx, (*OPEN, State.BLOCKED), repository=repository),
+        *await updates_of(tx, list(sightings), (*OPEN, State.BLOCKED)),
         *await find_updates(tx, WRITTEN, with_reviews=False, repository=repository, credited=False),
     ):
         updates[update.target].append(update)

@@ -1,12 +1,20 @@
 """Builds a planned update beside the current version, and stores what that finds."""
 
 import asyncio
+import logging
 from dataclasses import replace
 
 from tagwarden.pipeline.adapters.store.timers import poll_now
 from tagwarden.pipeline.adapters.store.updates import is_unchanged, keep_review, save_update
-from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, problems_of
+from tagwarden.pipeline.domain.errors import (
+    InvalidInput,
+    NotFound,
+    TagwardenError,
+    problems_of,
+    raise_if_unavailable,
+)
 from tagwarden.pipeline.domain.events import UpdateData
+from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.targets import Release
 from tagwarden.pipeline.domain.updates import State, Update
@@ -15,6 +23,8 @@ from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.pipeline.services.moves import REDRIVE, move
 from tagwarden.pipeline.services.sites import indexed_standing
 
+log = logging.getLogger(__name__)
+
 
 def review_of(format: Format, standing: Standing, new: Release) -> Review:
     """A fault of the package or the source is a problem of the review. An outage is raised."""
@@ -22,6 +32,13 @@ def review_of(format: Format, standing: Standing, new: Release) -> Review:
         return format.review(standing, new)
     except (InvalidInput, NotFound) as error:
         return Review(problems=problems_of(error))
+    except TagwardenError:
+        raise
+    except Exception as error:
+        # Building it again would end the same way, and would keep older releases from being offered.
+        log.exception("%s could not be reviewed at %s", standing.pin.name, new.label)
+        message = f"Tagwarden could not review it ({type(error).__name__}); see the log"
+        return Review(problems=(Problem("internal-error", message),))
 
 
 async def review_update(pipeline: Pipeline, update: Update) -> None:
@@ -29,6 +46,8 @@ async def review_update(pipeline: Pipeline, update: Update) -> None:
     review = None
     if found and found[1].release == update.current:
         target, standing = found
+        if not target.readable:
+            raise_if_unavailable(target.problems)
         format = pipeline.sources[update.source].formats[update.format]
         review = (
             await asyncio.to_thread(review_of, format, standing, update.new)

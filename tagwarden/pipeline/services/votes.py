@@ -20,6 +20,9 @@ from tagwarden.pipeline.services.decide import settle
 from tagwarden.pipeline.services.moves import move
 from tagwarden.pipeline.settings.model import Settings
 
+# Other writers get their turn in between.
+VOTES_AT_ONCE = 200
+
 
 @dataclass(frozen=True, slots=True)
 class Ballot:
@@ -46,11 +49,19 @@ async def vote(pipeline: Pipeline, id: str, ballot: Ballot) -> list[Update]:
             raise WrongState(f"update {id} has been reviewed again since you saw it; read the new review")
         if why := _refusal(settings, update, ballot):
             raise Forbidden(why)
-        others = await alike(tx, update) if ballot.alike else []
-        if ballot.among is not None:
-            others = [other for other in others if ballot.among.get(other.id) == other.fingerprint]
-        covered = [update, *(other for other in others if not _refusal(settings, other, ballot))]
-        return [await _cast(tx, settings, each, ballot) for each in covered]
+        voted = [await _cast(tx, settings, update, ballot)]
+    async with pipeline.store.reading() as db:
+        others = await alike(db, update) if ballot.alike else []
+    if ballot.among is not None:
+        others = [other for other in others if ballot.among.get(other.id) == other.fingerprint]
+    for start in range(0, len(others), VOTES_AT_ONCE):
+        async with pipeline.store.writing() as tx:
+            for seen in others[start : start + VOTES_AT_ONCE]:
+                other = await load_update(tx, seen.id)
+                is_same = other.state == State.PENDING and other.fingerprint == seen.fingerprint
+                if is_same and not _refusal(settings, other, ballot):
+                    voted.append(await _cast(tx, settings, other, ballot))
+    return voted
 
 
 async def alike(db: Reader, update: Update) -> list[Update]:
@@ -89,7 +100,7 @@ async def _cast(tx: Transaction, settings: Settings, update: Update, ballot: Bal
         return await reject(tx, update, name, ballot.reason)
     if any(vote.person.name == name for vote in await votes_on(tx, update)):
         return update
-    await add_vote(tx, update, ballot.person, ballot.reason)
+    await add_vote(tx, update, ballot.person, name in settings.people, ballot.reason)
     voted = replace(update, approved_by=(*update.approved_by, name))
     tx.record("approval.voted", update.id, UpdateData.of(voted, ballot.reason), name)
     return await settle(tx, settings, voted, name)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
+from tagwarden.pipeline.domain.people import Person
 from tagwarden.pipeline.domain.rules import RuleSet
 from tagwarden.pipeline.settings.people import NotifySettings, OidcSettings, UserSettings
 from tagwarden.pipeline.settings.rules import RuleSettings
@@ -78,6 +79,10 @@ class Settings(Section):
     @cached_property
     def rule_set(self) -> RuleSet:
         return RuleSet(tuple(rule.rule for rule in self.rules))
+
+    @property
+    def people(self) -> dict[str, Person]:
+        return {user.name: user.person for user in self.users}
 
     def registry_of(self, repository: str) -> RegistrySettings | None:
         host = repository.partition("/")[0]

@@ -41,5 +41,14 @@ async def add_skip(tx: Transaction, target: str, digest: str, why: Skip) -> None
     await tx.put(skips, [{"target": target, "digest": digest, "why": why}])
 
 
+async def copy_controls(tx: Transaction, old: str, new: str) -> None:
+    """The hold and the skips of a target that has another name now."""
+    held = await tx.rows(controls.select().filter_by(kind="hold", subject=old))
+    await tx.add(controls, [{**row, "subject": new} for row in held])
+    await tx.add(
+        skips, [{**row, "target": new} for row in await tx.rows(skips.select().filter_by(target=old))]
+    )
+
+
 async def delete_skips(tx: Transaction, target: str) -> bool:
     return bool(await tx.column(skips.delete().filter_by(target=target).returning(skips.c.digest)))

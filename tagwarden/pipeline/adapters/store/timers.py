@@ -10,7 +10,7 @@ from tagwarden.pipeline.adapters.store.tables.fleet import repositories, sources
 from tagwarden.pipeline.adapters.store.tables.updates import updates
 from tagwarden.pipeline.domain.updates import State
 
-_NOW = sa.bindparam("now")
+_NOW = sa.bindparam("now", type_=repositories.c.due_at.type)
 _ANY_DUE = sa.select(
     sa.or_(*(sa.exists().where(t.c.due_at <= _NOW) for t in (sources, repositories, updates)))
 )

@@ -41,8 +41,12 @@ async def find_updates(
     return [_update(row) for row in await db.rows(query.order_by(*_OLDEST_FIRST))]
 
 
-async def updates_of(db: Reader, targets: Sequence[str], states: Iterable[State]) -> list[Update]:
+async def updates_of(
+    db: Reader, targets: Sequence[str], states: Iterable[State], changed_since: datetime | None = None
+) -> list[Update]:
     query = _REVIEWED.where(*_conditions(states, {})).order_by(*_OLDEST_FIRST)
+    if changed_since:
+        query = query.where(updates.c.changed_at > changed_since)
     chunks = in_chunks(targets)
     return [
         _update(row) for chunk in chunks for row in await db.rows(query.where(updates.c.target.in_(chunk)))

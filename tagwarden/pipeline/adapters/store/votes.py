@@ -14,16 +14,17 @@ from tagwarden.pipeline.domain.updates import Update
 @dataclass(frozen=True, slots=True)
 class Vote:
     person: Person
+    listed: bool
     reason: str
     time: datetime
 
 
 async def votes_on(db: Reader, update: Update) -> list[Vote]:
-    query = sa.select(votes.c.person, votes.c.reason, votes.c.time).order_by(votes.c.time)
+    query = sa.select(votes.c.person, votes.c.listed, votes.c.reason, votes.c.time).order_by(votes.c.time)
     rows = await db.rows(query.filter_by(update_id=update.id, fingerprint=update.fingerprint))
     return [Vote(**row) for row in rows]
 
 
-async def add_vote(tx: Transaction, update: Update, person: Person, reason: str) -> None:
+async def add_vote(tx: Transaction, update: Update, person: Person, listed: bool, reason: str) -> None:
     vote = {"update_id": update.id, "fingerprint": update.fingerprint, "name": person.name}
-    await tx.put(votes, [{**vote, "person": person, "reason": reason, "time": tx.now}])
+    await tx.put(votes, [{**vote, "person": person, "listed": listed, "reason": reason, "time": tx.now}])

@@ -82,6 +82,7 @@ class CloudifyFormat(Format):
                 lost=riskiest_first(own.lost + other.lost),
                 notes=(*own.notes, f"{unit.name} shares this import, and was reviewed too."),
                 inputs=hash_of(own.inputs, other.inputs),
+                twins=(*own.twins, unit.name + standing.pin.name.removeprefix(standing.pin.unit.name)),
             )
         return own
 

@@ -87,7 +87,8 @@ class TimoniFormat(Format):
             message = f"the instances of {pin.name} are not in the bundle at {new.label}"
             raise InvalidInput(Problem("instance-missing", message, file=pin.unit.files[0]))
         review = self._review(standing, pairs)
-        return replace(review, hazards=(*review.hazards, *self._overruled(standing, new)))
+        twins = tuple(twin.name for twin in self._twins(site, pin))
+        return replace(review, hazards=(*review.hazards, *self._overruled(standing, new)), twins=twins)
 
     def compare(self, before: Standing, after: Standing) -> Review:
         failure: tuple[Problem, ...] = ()

@@ -27,21 +27,21 @@ async def observe(tx: Transaction, survey: Survey) -> list[Observation]:
         update = await load_update(tx, finding.landed.id) if finding.landed else None
         if update and update.review and update.is_approved:
             approvals[name] = update.review, await credit_of(tx, update)
-    # An update can give a permission to a neighbour's account, and its review names that holder.
-    for_others = {p: credit for review, credit in approvals.values() for p in review.gained if p.holder}
-    seen = [
-        _observation(finding, approvals.get(name), for_others)
-        for name, finding in survey.findings.items()
-        if finding.holdings
-    ]
+    # An update can give a permission to a neighbour, or to a pin on the same literal. Its review showed that.
+    for_others = {p: credit for review, credit in approvals.values() for p in review.gained}
     ended = await open_intervals(tx, [target.name for target in survey.removed])
-    return seen + [Observation(target, seen_in) for target, seen_in in ended if seen_in == GIT]
+    seen = [Observation(target) for target, seen_in in ended if seen_in == GIT]
+    for name, finding in survey.findings.items():
+        if finding.holdings:
+            known = {} if finding.tag_moved or not finding.change or finding.change.by_others else for_others
+            if finding.before and (renamed := ended.get((finding.before.name, GIT))):
+                known = known | {interval.permission: interval.credit for interval in renamed}
+            seen.append(_observation(finding, approvals.get(name), known))
+    return seen
 
 
 def _observation(
-    finding: Finding,
-    approval: tuple[Review, Credit] | None,
-    for_others: Mapping[Permission, Credit],
+    finding: Finding, approval: tuple[Review, Credit] | None, known: Mapping[Permission, Credit]
 ) -> Observation:
     target = finding.target
     assert finding.holdings and target.running
@@ -54,7 +54,7 @@ def _observation(
         target.running.digest,
         finding.holdings.stages,
         gained,
-        lambda permission: reviewed.get(permission) or for_others.get(permission) or fallback,
+        lambda permission: reviewed.get(permission) or known.get(permission) or fallback,
     )
 
 

@@ -23,6 +23,8 @@ class Finding:
     # The review of a change that no gate could have stopped.
     ungated: Review | None = None
     unfinished: bool = False
+    # The targets that went as this one came, and that deployed the same instances.
+    formerly: list[Target] = field(default_factory=list)
 
     @property
     def tag_moved(self) -> bool:
@@ -30,8 +32,17 @@ class Finding:
 
     @property
     def has_changed(self) -> bool:
-        before = self.before
-        return before is None or (before.basis, before.running) != (self.target.basis, self.target.running)
+        before, now = self.before, self.target
+        return before is None or (before.name, before.basis, before.running) != (
+            now.name,
+            now.basis,
+            now.running,
+        )
+
+    @property
+    def shares_otherwise(self) -> bool:
+        kept = self.before and self.before.name == self.target.name
+        return self.target.shared != (self.before.shared if self.before and kept else ())
 
 
 @dataclass(slots=True)

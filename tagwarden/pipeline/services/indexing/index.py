@@ -6,21 +6,26 @@ from tagwarden.pipeline.adapters.store.sources import load_source, save_source
 from tagwarden.pipeline.domain.errors import Outage, TagwardenError
 from tagwarden.pipeline.services.context import Branch, Pipeline
 from tagwarden.pipeline.services.indexing.recording import record_survey
-from tagwarden.pipeline.services.indexing.survey import Surveyor
+from tagwarden.pipeline.services.indexing.survey import survey_source
 
 
 async def index_source(pipeline: Pipeline, source: Branch) -> list[Outage]:
     """Gives the outages that left single targets unfinished. The next run takes those up again."""
     async with pipeline.indexing[source.settings.name]:
         try:
-            while survey := await Surveyor(pipeline, source).survey():
+            while survey := await survey_source(pipeline, source):
                 async with pipeline.store.writing() as tx:
                     # Otherwise another copy has indexed it meanwhile, perhaps at an older revision.
                     if (await load_source(tx, survey.before.name)).generation == survey.before.generation:
                         await record_survey(tx, source, survey)
                         return survey.outages
-        except TagwardenError as error:
-            await _note_error(pipeline, source.settings.name, str(error))
+        except Exception as error:
+            said = (
+                str(error)
+                if isinstance(error, TagwardenError)
+                else f"an internal error ({type(error).__name__})"
+            )
+            await _note_error(pipeline, source.settings.name, said)
             raise
     return []
 

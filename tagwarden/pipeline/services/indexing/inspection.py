@@ -1,15 +1,37 @@
 """Finds the release at which a pin stands, and what it may do there. Runs in threads."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from tagwarden.pipeline.adapters.registry.client import Registries
-from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, problems_of
+from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage, TagwardenError, problems_of
 from tagwarden.pipeline.domain.reviews import Review, hash_of
 from tagwarden.pipeline.domain.targets import Release, Target
 from tagwarden.pipeline.formats.interface import Format, Site, Standing
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 from tagwarden.pipeline.services.releases import Shelf
+
+log = logging.getLogger(__name__)
+
+
+class _Unforeseen(Outage):
+    """It says nothing of the registry, or of other pins."""
+
+
+@contextmanager
+def contained(name: str) -> Iterator[None]:
+    """No fault in one pin or unit may stop its source. An unforeseen one is an outage, not a verdict."""
+    try:
+        yield
+    except (InvalidInput, NotFound, Outage):
+        raise
+    except TagwardenError as error:
+        raise _Unforeseen(str(error)) from error
+    except Exception as error:
+        log.exception("%s could not be read", name)
+        raise _Unforeseen(f"an internal error ({type(error).__name__}) on {name}; see the log") from error
 
 
 class Inspector:
@@ -27,11 +49,13 @@ class Inspector:
         if not finding.target.readable:
             return
         try:
-            self._find_releases(finding)
-            self._find_holdings(finding)
+            with contained(pin.name):
+                self._find_releases(finding)
+                self._find_holdings(finding)
         except Outage as outage:
-            if self._down.setdefault(pin.repository or pin.name, outage) is outage:
-                self._survey.outages.append(outage)
+            self._survey.outages.append(outage)
+            if not isinstance(outage, _Unforeseen):
+                self._down.setdefault(pin.repository or pin.name, outage)
             finding.holdings, finding.unfinished = None, True
             finding.target = replace(finding.target, problems=problems_of(outage))
         except (InvalidInput, NotFound) as error:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tagwarden.pipeline.adapters.store.controls import add_skip
+from tagwarden.pipeline.adapters.store.controls import add_skip, copy_controls
 from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.history import open_intervals, record_observations
 from tagwarden.pipeline.adapters.store.releases import add_releases
@@ -20,7 +20,7 @@ from tagwarden.pipeline.domain.history import Observation
 from tagwarden.pipeline.domain.targets import Target
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State
 from tagwarden.pipeline.domain.versions import is_downgrade
-from tagwarden.pipeline.services.context import Branch
+from tagwarden.pipeline.services.context import Branch, Change
 from tagwarden.pipeline.services.indexing.credit import announce_drift, observe
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 from tagwarden.pipeline.services.moves import move
@@ -30,26 +30,40 @@ async def record_survey(tx: Transaction, source: Branch, survey: Survey) -> None
     findings = list(survey.findings.values())
     changed = [finding for finding in findings if finding.has_changed]
     await _store_index(tx, survey)
+    await _record_written_by_hand(tx, source, findings)
     if changed or survey.removed or survey.revision != survey.before.revision:
         seq = await _announce(tx, survey, len(changed) + len(survey.removed))
         begun = await record_observations(tx, await observe(tx, survey), seq)
         for finding in findings:
             await announce_drift(tx, finding, begun.get(finding.target.name, []))
-    await _credit_landed(tx, source, survey)
+    await _credit_landed(tx, survey)
     await _unblock(tx, survey)
-    for finding in changed:
+    for finding in findings:
+        await _carry_over(tx, finding)
         await skip_if_reverted(tx, finding)
     await poll_now(tx, (f.target.pin.repository for f in findings if not f.unfinished))
+    repointed = [
+        f.before for f in findings if f.before and f.before.pin.repository != f.target.pin.repository
+    ]
+    await _end_updates(tx, repointed, "its pin names another repository now")
     await remove_targets(tx, survey.removed, f"its pin is gone from {survey.before.name}")
 
 
 async def remove_targets(tx: Transaction, targets: list[Target], reason: str) -> None:
-    names = [target.name for target in targets]
-    for update in await updates_of(tx, names, (*OPEN, State.BLOCKED)):
+    await _end_updates(tx, targets, reason)
+    await delete_targets(tx, [target.name for target in targets])
+    await forget_unpinned_repositories(tx)
+
+
+async def _end_updates(tx: Transaction, targets: list[Target], reason: str) -> None:
+    for update in await updates_of(tx, [target.name for target in targets], (*OPEN, State.BLOCKED)):
         if update.state != State.APPLYING:
             await move(tx, update, State.SUPERSEDED, reason=reason)
-    await delete_targets(tx, names)
-    await forget_unpinned_repositories(tx)
+
+
+async def _carry_over(tx: Transaction, finding: Finding) -> None:
+    for former in finding.formerly:
+        await copy_controls(tx, former.name, finding.target.name)
 
 
 async def close_history(tx: Transaction, targets: list[Target], seq: int) -> None:
@@ -59,9 +73,7 @@ async def close_history(tx: Transaction, targets: list[Target], seq: int) -> Non
 
 async def _store_index(tx: Transaction, survey: Survey) -> None:
     findings = survey.findings.values()
-    shared_changed = any(target.shared for target in survey.removed) or any(
-        finding.target.shared != (finding.before.shared if finding.before else ()) for finding in findings
-    )
+    shared_changed = any(t.shared for t in survey.removed) or any(f.shares_otherwise for f in findings)
     state = replace(
         await load_source(tx, survey.before.name),
         revision=survey.revision,
@@ -96,26 +108,36 @@ async def _announce(tx: Transaction, survey: Survey, changed: int) -> int:
     return tx.record("source.indexed", name, data)
 
 
-async def _credit_landed(tx: Transaction, source: Branch, survey: Survey) -> None:
+async def _record_written_by_hand(tx: Transaction, source: Branch, findings: list[Finding]) -> None:
+    for finding in findings:
+        if not finding.landed or finding.unfinished:
+            continue
+        update = await load_update(tx, finding.landed.id)
+        # The applier, or whoever follows the pull request, knows more about its own write and records it.
+        if update.state in (State.APPLYING, *WRITTEN) or (
+            update.link and source.settings.write == "pull-request"
+        ):
+            continue
+        change = finding.change or Change("someone", "")
+        if update.is_approved or (update.state == State.SUPERSEDED and update.approved_by):
+            reason = f"written by {change.by}"
+            await move(
+                tx, update, State.APPLIED, change.by, reason=reason, commit=change.commit, due_at=tx.now
+            )
+        elif update.state in (*OPEN, State.BLOCKED):
+            await move(tx, update, State.SUPERSEDED, reason=f"{change.by} pinned it without an approval")
+
+
+async def _credit_landed(tx: Transaction, survey: Survey) -> None:
     landed = {f.landed.id: f for f in survey.findings.values() if f.landed}
     for id, finding in landed.items():
-        if finding.unfinished:
-            continue
-        update = replace(await load_update(tx, id), credited=True)
-        by = finding.change.by if finding.change else "someone"
-        # The applier, or whoever follows the pull request, knows more about the write and records it.
-        is_recorded_elsewhere = update.state == State.APPLYING or (
-            update.link and source.settings.write == "pull-request"
-        )
-        if update.state not in (*OPEN, State.BLOCKED) or is_recorded_elsewhere:
-            await save_update(tx, update)
-        elif update.is_approved:
-            commit = finding.change.commit if finding.change else ""
-            await move(tx, update, State.APPLIED, by, reason=f"written by {by}", commit=commit, due_at=tx.now)
-        else:
-            await move(tx, update, State.SUPERSEDED, reason=f"{by} pinned it without an approval")
+        update = await load_update(tx, id)
+        # What a written update gained is credited once the target's contents can be seen.
+        if not finding.unfinished and (finding.holdings or update.state not in WRITTEN):
+            await save_update(tx, replace(update, credited=True))
     for update in survey.written:
-        if update.id not in landed:
+        now = survey.findings.get(update.target)
+        if update.id not in landed and (now is None or now.target.readable):
             # It was undone before the indexer ever saw it.
             await save_update(tx, replace(await load_update(tx, update.id), credited=True))
             await add_skip(tx, update.target, update.new.digest, "reverted")
@@ -133,10 +155,12 @@ async def _unblock(tx: Transaction, survey: Survey) -> None:
 
 
 async def skip_if_reverted(tx: Transaction, finding: Finding) -> None:
-    old, new = finding.before and finding.before.baseline, finding.target.baseline
-    if not (old and new and old.digest) or old.repository != new.repository or old.digest == new.digest:
+    """By the pin's text, which tells even while the registry is down."""
+    before, pin, now = finding.before, finding.target.pin, finding.target.baseline
+    old = before.baseline if before else None
+    if not (before and old and old.digest) or old.repository != pin.repository or pin.names(old):
         return
-    ours = await find_updates(tx, WRITTEN, with_reviews=False, target=finding.target.name, digest=old.digest)
-    undone = any(update.current.digest == new.digest and update.origin == "release" for update in ours)
-    if undone or is_downgrade(old.own_version, new.own_version):
+    ours = await find_updates(tx, WRITTEN, with_reviews=False, target=before.name, digest=old.digest)
+    undone = any(update.origin == "release" and pin.names(update.current) for update in ours)
+    if undone or is_downgrade(old.own_version, now.own_version if now else pin.version):
         await add_skip(tx, finding.target.name, old.digest, "reverted")

@@ -1,10 +1,13 @@
 """Updates, and people's votes on them."""
 
+from collections.abc import Callable, Coroutine
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import AwareDatetime, Field
+from starlette.datastructures import MutableHeaders
 
 from tagwarden.pipeline.adapters.store.updates import load_update, page_of_updates
 from tagwarden.pipeline.domain.events import Data, Version
@@ -16,7 +19,21 @@ from tagwarden.pipeline.services.votes import Ballot, vote
 from tagwarden.workers.gateway.access import Approver, ThePipeline, Viewer
 from tagwarden.workers.gateway.pages import DEFAULT_LIMIT, Cursor, Limit, Page, page_of, place_of
 
-router = APIRouter(prefix="/updates", tags=["updates"])
+
+class _TakesAnyBodyAsJson(APIRoute):
+    """So that a plain `curl -d` works. No other site's form can send the token that these routes need."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def as_json(request: Request) -> Response:
+            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            return await handle(Request(request.scope, request.receive))
+
+        return as_json
+
+
+router = APIRouter(prefix="/updates", tags=["updates"], route_class=_TakesAnyBodyAsJson)
 
 
 class UpdateSummary(Data):
@@ -59,7 +76,7 @@ class UpdateDetail(UpdateSummary):
 
 
 class VoteBody(Data):
-    reason: str = Field(default="", max_length=2000)
+    reason: str | None = Field(default=None, max_length=2000)
     fingerprint: str | None = Field(default=None, max_length=64)
     """Refuse the vote unless this is still the update's review."""
     alike: bool = False
@@ -107,7 +124,7 @@ def detail_of(update: Update, also: tuple[str, ...] = ()) -> UpdateDetail:
 async def list_updates(
     pipeline: ThePipeline,
     _: Viewer,
-    state: Annotated[list[State], Query(default_factory=list)],
+    state: Annotated[list[State | Literal[""]], Query(default_factory=list)],
     target: str | None = None,
     source: str | None = None,
     cursor: Cursor = None,
@@ -116,7 +133,9 @@ async def list_updates(
     """Newest first."""
     before = place_of(cursor, tuple[AwareDatetime, str])
     async with pipeline.store.reading() as db:
-        updates = await page_of_updates(db, state, before, limit + 1, target=target, source=source)
+        updates = await page_of_updates(
+            db, filter(None, state), before, limit + 1, target=target or None, source=source or None
+        )
     return page_of(updates, limit, detail_of, lambda update: (update.created_at, update.id))
 
 
@@ -131,7 +150,7 @@ async def approve(
     pipeline: ThePipeline, person: Approver, id: str, body: VoteBody | None = None
 ) -> UpdateDetail:
     """The update stays `pending` until it has its quorum. A repeated vote counts once."""
-    return await _vote(pipeline, id, Ballot("approve", person, **(body or VoteBody()).model_dump()))
+    return await _vote(pipeline, id, Ballot("approve", person, **_given(body)))
 
 
 @router.post("/{id}/reject")
@@ -139,7 +158,11 @@ async def reject(
     pipeline: ThePipeline, person: Approver, id: str, body: VoteBody | None = None
 ) -> UpdateDetail:
     """The target passes over this digest until someone releases it."""
-    return await _vote(pipeline, id, Ballot("reject", person, **(body or VoteBody()).model_dump()))
+    return await _vote(pipeline, id, Ballot("reject", person, **_given(body)))
+
+
+def _given(body: VoteBody | None) -> dict[str, Any]:
+    return body.model_dump(exclude_none=True) if body else {}
 
 
 async def _vote(pipeline: ThePipeline, id: str, ballot: Ballot) -> UpdateDetail:

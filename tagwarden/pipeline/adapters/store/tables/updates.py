@@ -65,6 +65,8 @@ votes = sa.Table(
     key("fingerprint"),
     key("name"),
     required("person", Typed(Person)),
+    # Whether they were among the settings' users, and not known through OIDC alone.
+    required("listed", sa.Boolean),
     required("reason"),
     required("time", Moment),
 )
