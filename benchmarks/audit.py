@@ -2,15 +2,19 @@
 
 Run `python -m benchmarks.audit [ROWS]`. The journal and the permission history hold a tenth of ROWS each
 in one database, and all of ROWS in another. Each question has the same answer in both, and is put to them
-in turns. Exits 1 if one takes over twice as long in the larger.
+in turns. Times are CPU time, of this process and of PostgreSQL's (read from /proc, so on Linux), since
+waiting for a busy machine would hide a slow query. Exits 1 if anything costs over twice as much.
 """
 
 import asyncio
+import os
 import statistics
 import sys
 import time
-import tracemalloc
 from contextlib import AsyncExitStack
+from pathlib import Path
+
+import sqlalchemy as sa
 
 from tagwarden.pipeline.adapters.store.database import Store
 from tagwarden.pipeline.adapters.store.migrate import migrate
@@ -77,31 +81,40 @@ QUESTIONS = {
 
 async def filled(postgres, rows):
     store = Store(postgres.url(name := postgres.create_database()))
+    # Parallel workers would spend CPU time that is not counted.
+    postgres.execute(f"ALTER DATABASE {name} SET max_parallel_workers_per_gather = 0")
     await migrate(store)
     for statement in (JOURNAL, INTERVALS, "VACUUM ANALYZE"):
         postgres.execute(statement.format(rows=rows), name)
     return store
 
 
+def cpu_seconds(backend):
+    return time.process_time() + int(Path(f"/proc/{backend}/schedstat").read_text().split()[0]) / 1e9
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
 async def timed(store, settings, question):
     """Seconds for the first page with its caveats, as a route gives it, and its length."""
-    started = time.perf_counter()
+    async with store.reading() as db:  # The pool's only connection.
+        backend = await db.value(sa.select(sa.func.pg_backend_pid()))
+    started = cpu_seconds(backend)
     if isinstance(question, LogQuestion):
         items = await find_entries(store, question)
     else:
         find = find_changes if isinstance(question, ChangeQuestion) else find_permissions
         items = (await find(store, settings, question)).items
-    return time.perf_counter() - started, len(items)
+    return cpu_seconds(backend) - started, len(items)
 
 
 async def export_peak(store):
-    tracemalloc.start()
     _, chunks = await export(store)
-    size = 0
+    size = peak = 0
     async for chunk in chunks:
-        size += len(chunk)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+        size, peak = size + len(chunk), max(peak, resident_bytes())
     return size, peak
 
 
@@ -123,7 +136,7 @@ async def measure(postgres, rows):
         for size, store in zip(sizes, stores, strict=True):
             written, peak = await export_peak(store)
             peaks.append(peak)
-            print(f"export of {size:,} entries: {written / 1e6:.0f} MB, peak heap {peak / 1e6:.1f} MB")
+            print(f"export of {size:,} entries: {written / 1e6:.0f} MB, peak resident {peak / 1e6:.1f} MB")
     return max(*ratios, peaks[1] / peaks[0]) <= 2
 
 

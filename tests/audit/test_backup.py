@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from tagwarden.pipeline.adapters.programs.locate import find_program
@@ -23,6 +24,12 @@ def code_in(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
+def shell(script, folder, **variables):
+    programs = (Path(sys.executable).parent, find_program("initdb").resolve().parent, os.environ["PATH"])
+    environment = os.environ | variables | {"PATH": os.pathsep.join(map(str, programs))}
+    subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, check=True)
+
+
 async def run(*arguments):
     return await asyncio.to_thread(tagwarden, *arguments, "-o", "json")
 
@@ -37,7 +44,7 @@ async def contents(url):
 
 
 def test_a_pending_update_survives_a_restore_and_a_move_to_postgresql(
-    world, postgres, postgres_url, tmp_path
+    postgres, postgres_url, world, tmp_path
 ):
     world.start_at_first_version().push("1.1.0", READS_SECRETS)
     update, file = world.reaches("1.1.0", "pending"), tmp_path / "backup.db"
@@ -48,7 +55,7 @@ def test_a_pending_update_survives_a_restore_and_a_move_to_postgresql(
     shutil.rmtree(tmp_path / ".tagwarden")
     (restore,) = [code for code in code_in("backup.md", "sh") if "-wal" in code]
     script = restore.replace("/backups/tagwarden-2026-03-01.db", str(file))
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"HEAD": head}, check=True)
+    shell(script, tmp_path, HEAD=head)
 
     copied = tagwarden("database", "copy", "--to", postgres_url, "-c", world.settings_file, "-o", "json")
     assert (copied.code, copied.json["head"]) == (0, made["head"])
@@ -117,10 +124,8 @@ async def test_the_documented_dump_and_restore_keep_the_chain_and_its_guard(
     restored = postgres.url(name := postgres.create_database())
     (tmp_path / "tagwarden.yaml").write_text("database: ${DATABASE_URL}\n")
 
-    programs = f"{find_program('initdb').resolve().parent}{os.pathsep}{os.environ['PATH']}"
-    environment = {"PATH": programs, "DATABASE_URL": postgres_url, "NEW_DATABASE_URL": restored, "HEAD": head}
     script = "".join(code for code in code_in("backup.md", "sh") if code.startswith("pg_"))
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | environment, check=True)
+    shell(script, tmp_path, DATABASE_URL=postgres_url, NEW_DATABASE_URL=restored, HEAD=head)
 
     assert await contents(restored) == await contents(postgres_url)
     assert postgres.execute("SELECT FROM pg_trigger WHERE tgname = 'journal_refuses'", name)
