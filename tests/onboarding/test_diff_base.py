@@ -82,6 +82,17 @@ def test_new_removed_and_broken_bundles_are_told_apart(world):
     assert changes["new.cue#app"]["gained"]
 
 
+def test_a_values_file_that_no_longer_fits_its_bundle_is_a_problem(world):
+    world.push("1.0.0")
+    world.pin(values={"replicas": 1})
+    world.git.commit({"bundles/shop.values.cue": "bundle: instances: app: values: replicas: 1"})
+    write(world, "bundles/shop.values.cue", "bundle: instances: app: values: replicas: 2")
+
+    code, changes = diff()
+
+    assert (code, changes["bundles/shop.values.cue"]["problems"][0]["reason"]) == (1, "stray-file")
+
+
 def test_a_role_and_its_binding_in_two_local_modules_count_together(world):
     _, role, binding = READS_SECRETS
     role = role | {"metadata": {"name": "binder"}}
@@ -100,17 +111,22 @@ def test_a_role_and_its_binding_in_two_local_modules_count_together(world):
     )
 
 
-def test_what_an_untouched_target_gains_through_a_new_neighbour_is_a_gain(world):
-    _, role, binding = READS_SECRETS
-    write_module(world.git.path / "modules" / "binder", [binding])
-    write_module(world.git.path / "modules" / "roles", [role | {"metadata": {"name": "binder"}}])
-    world.git.commit({"bundles/a.cue": bundle(binder=local("binder"))})
-    write(world, "bundles/b.cue", bundle(roles=local("roles")))
+def test_what_an_untouched_target_gains_when_its_neighbour_goes_is_a_gain(world):
+    metadata = {"name": "app", "namespace": "shop"}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata}
+    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata}
+    spec = {"podSelector": {}, "policyTypes": ["Egress"]}
+    write_module(world.git.path / "modules" / "pod", [pod | {"spec": {"containers": [{"image": "redis"}]}}])
+    write_module(world.git.path / "modules" / "fence", [policy | {"spec": spec}])
+    world.git.commit(
+        {"bundles/a.cue": bundle(app=local("pod")), "bundles/b.cue": bundle(fence=local("fence"))}
+    )
+    (world.git.path / "bundles" / "b.cue").unlink()
 
-    result = tagwarden("diff", "--base", "HEAD", "-o", "json")
+    code, changes = diff()
 
-    gainers = [p["target"] for p in result.json["gained"] if p["value"] == "get secrets cluster-wide"]
-    assert (result.code, gainers) == (1, ["bundles/a.cue#binder"])
+    assert (code, changes["bundles/a.cue#app"]["change"]) == (1, "affected")
+    assert [p["kind"] for p in changes["bundles/a.cue#app"]["gained"]] == ["egress"]
 
 
 def test_settings_need_no_secret_and_do_not_hide_the_files_that_they_miss(world):

@@ -17,6 +17,7 @@ from tagwarden.pipeline.formats.timoni.bundles import sops
 from tagwarden.pipeline.formats.timoni.bundles.evaluation import Instance, NotABundle
 from tagwarden.pipeline.formats.timoni.bundles.files import Files
 from tagwarden.pipeline.formats.timoni.bundles.groups import SKIP_REASONS, Group, group_references
+from tagwarden.pipeline.formats.timoni.bundles.loading import SUFFIXES
 from tagwarden.pipeline.formats.timoni.bundles.origins import Undecided, local_folders, mentions_a_bundle
 from tagwarden.pipeline.formats.timoni.runtimes.environments import Environment
 from tagwarden.pipeline.formats.timoni.sites import Sites
@@ -79,7 +80,8 @@ def _is_something_else(site: Site, unit: Unit, problem: Problem) -> bool:
         return False
     if problem.reason in ("syntax", "duplicate-key"):
         return not mentions_a_bundle(read_bytes(site.root / unit.files[0]))
-    return problem.reason == "file-type"
+    # cue refuses SHOP.CUE for its extension, but it is meant as a bundle.
+    return problem.reason == "file-type" and not unit.files[0].lower().endswith(SUFFIXES)
 
 
 def _reads(files: Files) -> set[str]:

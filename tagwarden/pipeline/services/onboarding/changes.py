@@ -1,7 +1,7 @@
 """What a working tree's bundles, Plugins and blueprints may do that those of a git revision may not."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
@@ -18,7 +18,7 @@ from tagwarden.pipeline.formats.interface import Format, Site
 from tagwarden.pipeline.services.indexing.findings import Finding
 from tagwarden.pipeline.services.onboarding.adoption import WORKING_TREE
 from tagwarden.pipeline.services.onboarding.fleet import Fleet
-from tagwarden.pipeline.services.onboarding.layout import find_layout, source_of
+from tagwarden.pipeline.services.onboarding.layout import Layout, find_layout, source_of
 from tagwarden.pipeline.settings.sources import SourceSettings
 
 
@@ -56,9 +56,9 @@ def compare_with(
         tree.copy_to(new_root)
         paths = tree.changed_since(result.base)
         old, _ = _fleets(old_root, result.base, sources, formats)
-        new, strays = _fleets(new_root, WORKING_TREE, sources, formats)
+        new, layout = _fleets(new_root, WORKING_TREE, sources, formats)
         result.targets = len({name for fleet in new for name in fleet.findings})
-        result.notes += [f"{name} was not checked: {strays[name]}" for name in paths if name in strays]
+        _account_for_strays(result, layout, paths, old)
         if touched := _touched([*old, *new], with_folders(paths)):
             for fleet in (*old, *new):
                 fleet.inspect(registries)
@@ -70,7 +70,7 @@ def compare_with(
 
 def _fleets(
     root: Path, revision: str, sources: Sequence[SourceSettings], formats: Mapping[str, Format]
-) -> tuple[list[Fleet], dict[str, str]]:
+) -> tuple[list[Fleet], Layout]:
     fleets = [Fleet.read(Site(root, revision, source), formats) for source in sources]
     scans = [item for fleet in fleets for item in fleet.scans.items()]
     covered = {name for unit, scan in scans for name in (*unit.files, *scan.reads)}
@@ -79,7 +79,22 @@ def _fleets(
     for number, keys in enumerate(layout.sources):
         site = Site(root, revision, source_of(keys, f"found-{number}", root))
         fleets.append(Fleet.read(site, formats, without=covered))
-    return fleets, {name: reason for name, reason in layout.strays.items() if name not in covered}
+    strays = {name: reason for name, reason in layout.strays.items() if name not in covered}
+    return fleets, replace(layout, strays=strays)
+
+
+def _account_for_strays(
+    result: Comparison, layout: Layout, paths: Sequence[str], old: Sequence[Fleet]
+) -> None:
+    """A file that the change makes unfit for its bundle must not pass by dropping out of it."""
+    bundled = layout.leftovers.union(*(unit.files for unit in _scans(old)))
+    for name in filter(layout.strays.__contains__, paths):
+        if name in bundled:
+            message = f"{layout.strays[name]}; mend it, or list its bundle's files in the settings"
+            problem = Problem("stray-file", message, file=name)
+            result.changes.append(Change(name, "broken", Review(problems=(problem,))))
+        else:
+            result.notes.append(f"{name} was not checked: {layout.strays[name]}")
 
 
 def _touched(fleets: Sequence[Fleet], changed: Set[str]) -> set[Unit]:

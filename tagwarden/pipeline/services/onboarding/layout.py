@@ -13,9 +13,9 @@ from typing import Any
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.targets import Unit
 from tagwarden.pipeline.formats.interface import Format, Site
-from tagwarden.pipeline.formats.timoni.bundles.loading import load_files
+from tagwarden.pipeline.formats.timoni.bundles.loading import DATA_SUFFIXES, load_files
 from tagwarden.pipeline.services.onboarding.grouping import Files, environment_of, group_parts
-from tagwarden.pipeline.services.onboarding.sorting import DATA_SUFFIXES, Part, folders_above, sort_files
+from tagwarden.pipeline.services.onboarding.sorting import Part, folders_above, sort_files
 from tagwarden.pipeline.settings.sources import SourceSettings
 
 # The workdir and the runtime's files. Bundles that differ in these need a source each.
@@ -28,6 +28,8 @@ class Layout:
     sources: list[dict[str, Any]]
     # Files that look as if they mattered and belong to nothing, each with the reason.
     strays: dict[str, str]
+    # Those of the strays that are plainly a part of some bundle.
+    leftovers: frozenset[str]
 
 
 def find_layout(root: Path, names: Sequence[str], formats: Mapping[str, Format], revision: str) -> Layout:
@@ -45,6 +47,8 @@ class _Finder:
     ) -> None:
         self._root, self._names, self._formats, self._revision = root, names, formats, revision
         self._found = sort_files(root, names)
+        # Why each file is no bundle by itself.
+        self._faults: dict[str, str] = {}
 
     def layout(self) -> Layout:
         found = self._found
@@ -57,14 +61,18 @@ class _Finder:
 
         used = imported.union(*(runtime for _, runtime in groups), found.plugins, found.blueprints)
         used.update(part.name for files in grouping.bundles for part in files)
+        leftovers = frozenset(part.name for part in grouping.leftovers)
         reasons = {
             **dict.fromkeys(self._data_beside(grouping.bundles), "it defines no bundle"),
             **{part.name: "it defines no bundle, and none imports it" for part in found.parts},
-            **{part.name: "it is part of a bundle, but evaluates with none" for part in grouping.leftovers},
+            **{
+                name: f"it is part of a bundle, but fits none{self._faults.get(name, '')}"
+                for name in leftovers
+            },
             **dict.fromkeys(found.runtimes, "it is a runtime, but it is not clear of which bundles"),
             **found.unreadable,
         }
-        return Layout(sources, {name: reasons[name] for name in sorted(reasons.keys() - used)})
+        return Layout(sources, {name: reasons[name] for name in sorted(reasons.keys() - used)}, leftovers)
 
     def _imported_by(self, part: Part) -> list[str]:
         with suppress(InvalidInput):  # Its evaluation will tell.
@@ -76,7 +84,9 @@ class _Finder:
         site = self._site({"workdir": self._workdir(files) or "."})
         try:
             return bool(self._formats["timoni"].scan(site, Unit("timoni", _names(files))).pins)
-        except InvalidInput:
+        except InvalidInput as error:
+            if len(files) == 1:
+                self._faults[files[0].name] = f" (alone: {error.problems[0]})"
             return False
 
     def _site(self, keys: Mapping[str, Any]) -> Site:

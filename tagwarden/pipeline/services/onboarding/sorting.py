@@ -12,10 +12,9 @@ from tagwarden.pipeline.documents.reader import parse_documents, read_bytes
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.formats.cloudify.reading.catalog import INDEX
 from tagwarden.pipeline.formats.openfief.plugin import dig, is_kind
+from tagwarden.pipeline.formats.timoni.bundles.loading import SUFFIXES
 from tagwarden.pipeline.formats.timoni.bundles.origins import mentions_a_bundle
 from tagwarden.pipeline.formats.timoni.bundles.sops import may_be_encrypted
-
-DATA_SUFFIXES = (".yaml", ".yml", ".json")
 
 _WORTH_PARSING = re.compile(rb"bundle|runtime|openfief\.io/|tosca_definitions_version")
 _IDENTIFIER = re.compile(r"[#\w$]+")
@@ -61,12 +60,12 @@ def sort_files(root: Path, names: Sequence[str]) -> Sorted:
     found = Sorted(workdirs=sorted(homes - modules))
     for name in names:
         path = PurePosixPath(name)
-        if "cue.mod" in path.parts or path.suffix not in (".cue", *DATA_SUFFIXES):
+        if "cue.mod" in path.parts or path.suffix.lower() not in SUFFIXES:
             continue
         data = b""
         try:
             data = read_bytes(root / name, name)
-            if path.suffix == ".cue":
+            if path.suffix.lower() == ".cue":
                 _sort_cue(found, name, data, in_module=not (modules & homes).isdisjoint(folders_above(name)))
             elif path.name == INDEX or _WORTH_PARSING.search(_letters(data)):
                 _sort_data(found, name, data)

@@ -18,7 +18,9 @@ from tagwarden.pipeline.formats.timoni.modules.module import MODULE_FILE
 
 MAX_FILES = 5000
 
-_DATA_SUFFIXES = (".yaml", ".yml", ".json")
+DATA_SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".cue", *DATA_SUFFIXES)
+
 _VENDOR_FOLDERS = ("cue.mod/gen", "cue.mod/pkg", "cue.mod/usr")
 _EMBEDDED = re.compile(r'\b(?:file|glob)\s*=\s*(?:"(?P<quoted>[^"]*)"|(?P<bare>[^,\s]+))')
 
@@ -62,7 +64,7 @@ class _Loader:
 
     def add_entry(self, name: str, data: bytes | None) -> None:
         path = Path(os.path.normpath(self._base / name))
-        if path.suffix not in (".cue", *_DATA_SUFFIXES):
+        if path.suffix not in SUFFIXES:
             raise InvalidInput(Problem("file-type", "expected a .cue, .yaml, .yml or .json file", file=name))
         if path.is_relative_to(self._root):
             staged = path.relative_to(self._root).as_posix()
@@ -124,7 +126,7 @@ class _Loader:
                 staged = (PurePosixPath(file.staged).parent / path.relative_to(folder)).as_posix()
                 if staged not in self._files:
                     embedded = self._read(path, staged)
-                    sealed = path.suffix in _DATA_SUFFIXES and sops.may_be_encrypted(embedded.data)
+                    sealed = path.suffix in DATA_SUFFIXES and sops.may_be_encrypted(embedded.data)
                     self._keep(_as_data(embedded) if sealed else embedded, path)
 
     def _glob(self, folder: Path, pattern: str) -> list[Path]:
