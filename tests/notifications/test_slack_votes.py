@@ -26,8 +26,8 @@ def told(slack, user):
     return wait_until(lambda: [reply["text"] for reply in slack.ephemeral if reply["user"] == user])[-1]
 
 
-def test_mapped_approvers_vote_by_callback_and_the_message_follows(world, slack, slack_app):
-    world.start_at_first_version(rules=TWO, notify=[slack_app])
+def test_mapped_approvers_vote_by_callback_and_the_message_follows(postgres_url, world, slack, slack_app):
+    world.start_at_first_version(rules=TWO, notify=[slack_app], database=postgres_url)
     world.push("1.1.0", READS_SECRETS)
     update, asked = world.reaches("1.1.0", "pending"), saying(slack, "Approval needed")
     for shown in (

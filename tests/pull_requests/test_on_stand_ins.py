@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -131,8 +132,8 @@ def test_commits_added_to_the_branch_fail_its_status_and_are_never_approved(worl
     assert credits(world, "fleet/bundles/extra.cue#extra") == {"unapproved"}
 
 
-def test_two_copies_and_a_failure_half_way_leave_one_request_and_one_record(world, host):
-    world.start_at_first_version(without=["proposer"])
+def test_two_copies_and_a_failure_half_way_leave_one_request_and_one_record(postgres_url, world, host):
+    world.start_at_first_version(without=["proposer"], database=postgres_url)
     world.push("1.1.0", READS_SECRETS)
     update = world.reaches("1.1.0", "pending")
     host.interruptions += [None, refuse(502, "Bad gateway")]
@@ -165,3 +166,19 @@ def test_pinning_it_by_hand_closes_the_request_and_frees_the_target(world, host)
     assert [entry.data["gainedCount"] for entry in world.events("drift.detected")] == [1]
     world.push("1.1.1", READS_SECRETS)
     offering(host, "1.1.1", "success")
+
+
+def test_a_window_that_closes_takes_back_the_leave_to_merge(world, host):
+    world.start_at_first_version(without=["proposer"])
+    world.push("1.0.1")
+    world.reaches("1.0.1", "approved")
+    look(world)
+    offering(host, "1.0.1", "success")
+
+    # Without the scheduler, nothing but the proposer looks at the update again.
+    day = f"{datetime.now(UTC) + timedelta(days=3):%a}".lower()
+    closed = {"name": "later", "when": "true", "window": {"days": [day], "from": "09:00", "to": "17:00"}}
+    world.start(without=["proposer", "scheduler", "applier"], rules=[closed])
+    look(world)
+    offering(host, "1.0.1", "pending")
+    assert "window" in world.reaches("1.0.1", "waiting")["reason"]

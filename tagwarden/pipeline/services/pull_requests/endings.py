@@ -51,7 +51,7 @@ async def record_merge(desk: Desk, proposal: Proposal, request: PullRequest) -> 
         if not ours:
             what = f"{by} merged request {request.number} with commits that Tagwarden had not reviewed"
             _announce_drift(tx, replace(update, review=None), change, what)
-    await _delete_branch(desk, proposal)
+    await asyncio.to_thread(_delete_branch, desk, proposal)
 
 
 async def record_close(desk: Desk, proposal: Proposal, request: PullRequest | None) -> None:
@@ -71,7 +71,7 @@ async def record_close(desk: Desk, proposal: Proposal, request: PullRequest | No
             elif update.link:
                 # Should it land some other way now, the indexer records that.
                 await save_update(tx, replace(update, link=""))
-    await _delete_branch(desk, proposal)
+    await asyncio.to_thread(_delete_branch, desk, proposal)
 
 
 async def withdraw(desk: Desk, proposal: Proposal) -> None:
@@ -118,9 +118,8 @@ def _time_of(desk: Desk, commit: str) -> datetime | None:
     return desk.clone.show(commit).time if desk.clone.has(commit) else None
 
 
-async def _delete_branch(desk: Desk, proposal: Proposal) -> None:
-    """Only tidiness: it fails where the host has done it already, or the branch has another's commits."""
+def _delete_branch(desk: Desk, proposal: Proposal) -> None:
+    """Only tidiness, so it may fail. A branch with another's commits stays."""
     with suppress(TagwardenError):
-        await asyncio.to_thread(
-            desk.clone.delete_branch, proposal.branch, expected=proposal.offers[-1].commit
-        )
+        if offer := proposal.offer_at(desk.clone.remote_head(proposal.branch)):
+            desk.clone.delete_branch(proposal.branch, expected=offer.commit)
