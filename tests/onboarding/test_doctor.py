@@ -136,3 +136,13 @@ def test_plan_previews_what_it_can_reach_and_needs_no_secret_of_the_server(world
     ]
     assert [p["reason"] for target in result.json["targets"] for p in target["problems"]] == ["unavailable"]
     assert (result.code, "source lost" in result.json["problems"][0]["message"]) == (2, True)
+
+
+def test_a_token_file_that_up_has_yet_to_make_counts_as_a_way_in(world):
+    def status_with(role):
+        result, _ = doctor(
+            world, users=[{"name": "admin", "role": role, "tokenFile": ".tagwarden/admin.token"}]
+        )
+        return next(check["status"] for check in result.json["checks"] if check["subject"] == "users")
+
+    assert (status_with("admin"), status_with("viewer")) == ("ok", "warning")

@@ -79,7 +79,7 @@ def check_listen(settings: Settings) -> Check:
 
 def check_users(settings: Settings) -> Check:
     if settings.oidc or any(
-        user.token or user.slack for user in settings.users if user.person.has("approver")
+        user.token or user.token_file or user.slack for user in settings.users if user.person.has("approver")
     ):
         return Check("users", "ok", ", ".join(user.name for user in settings.users) or "by single sign-on")
     remedy = "add one to `users` with a token and the role approver"
