@@ -16,6 +16,7 @@ sources:
     catalog: catalog
     packages:
       inventory-plugin: ${REGISTRY}/cloudify/inventory-plugin
+    level: minor
     write: commit
 rules:
   - name: critical permissions go to security

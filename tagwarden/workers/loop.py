@@ -18,6 +18,7 @@ from nats.aio.msg import Msg
 from pydantic import ValidationError
 
 from tagwarden.pipeline.adapters.bus.jetstream import ACK_WAIT, event_subject, wake_subject
+from tagwarden.pipeline.adapters.cancellation import keeping_cancellation
 from tagwarden.pipeline.adapters.store.dead_letters import list_dead_letters, note_failure, note_recovery
 from tagwarden.pipeline.adapters.store.leases import Busy
 from tagwarden.pipeline.adapters.tracing import TRACE, trace_in
@@ -60,7 +61,8 @@ async def keep_running(name: str, work: Callable[[], Awaitable[None]], pause: fl
     failure = ""
     while True:
         try:
-            await work()
+            with keeping_cancellation():
+                await work()
             failure = ""
         except Busy:
             pass
@@ -85,6 +87,9 @@ class _Loop:
         # Since the dead letters were last read: another copy may have filed one for the same subject.
         self._succeeded: dict[str, datetime] = {}
         self._seconds = HANDLER_SECONDS.labels(worker)
+        # From zero, or Prometheus would not see the first failure as an increase.
+        causes = ("outage", "input", "internal", "message")
+        self._failures = {cause: HANDLER_FAILURES.labels(worker, cause) for cause in causes}
 
     async def run(self, triggers: Mapping[str, SubjectOf]) -> None:
         try:
@@ -102,7 +107,7 @@ class _Loop:
                     subject = subject_of(CloudEvent.model_validate_json(message.data))
                 except ValidationError:
                     log.warning("%s drops a message on %s that is not an event", self._worker, bus_subject)
-                    HANDLER_FAILURES.labels(self._worker, "message").inc()
+                    self._failures["message"].inc()
                     await _tell(message.term())
                     continue
                 await self._room.acquire()
@@ -154,7 +159,7 @@ class _Loop:
             return error.retry_after
         expected = isinstance(error, TagwardenError)
         cause = "outage" if isinstance(error, Outage) else "input" if expected else "internal"
-        HANDLER_FAILURES.labels(self._worker, cause).inc()
+        self._failures[cause].inc()
         tries = self._outages.pop(subject, 0) + 1
         if subject not in self._dead and (tries == 1 or not expected):
             log.warning("%s: %s: %s", self._worker, subject, error, exc_info=not expected)
@@ -201,5 +206,5 @@ class _Loop:
 
 async def _tell(answer: Awaitable[None]) -> None:
     """An answer that is lost only means that the message comes again."""
-    with suppress(nats.errors.Error):
+    with keeping_cancellation(), suppress(nats.errors.Error):
         await answer

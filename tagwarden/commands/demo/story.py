@@ -20,7 +20,7 @@ def tell(stage: Stage) -> None:
 
 def invite(stage: Stage) -> None:
     waiting = stage.await_update("inventory-plugin", "1.1.0", "pending")
-    link = stage.tagwarden("console", "--path", f"/updates/{waiting}", shown=False).strip()
+    link = stage.tagwarden("console", f"/updates/{waiting}", shown=False).strip()
     _heading("It is still running, with an approval waiting")
     say(f"Console, signed in as security-1:  {link}")
     say(f"Commands:  export TAGWARDEN_SERVER={stage.url} TAGWARDEN_TOKEN={stage.token}")

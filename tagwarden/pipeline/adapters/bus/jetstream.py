@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import ssl
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -17,6 +16,8 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import BadRequestError, NoStreamResponseError
 
+from tagwarden.pipeline.adapters.bus.security import security_options, server_options
+from tagwarden.pipeline.adapters.cancellation import keeping_cancellation
 from tagwarden.pipeline.adapters.tracing import TRACE
 from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.domain.events import CloudEvent
@@ -68,14 +69,14 @@ class Bus:
         try:
             async with asyncio.timeout(patience):
                 await self._client.connect(
-                    servers=[url.strip() for url in self._urls.split(",")],
                     name="tagwarden",
                     max_reconnect_attempts=-1,
                     reconnect_time_wait=0.5,
                     ping_interval=10,
                     error_cb=self._note_error,
                     reconnected_cb=self._note_return,
-                    **self._security(),
+                    **server_options(self._urls),
+                    **security_options(self._settings),
                 )
                 await self._await_streams()
                 self._last_error = ""
@@ -105,13 +106,15 @@ class Bus:
         """Batches from a durable consumer that all copies of the worker share. It outlasts outages."""
         while True:
             try:
-                subscription = await self._subscribe(worker, subject)
+                with keeping_cancellation():
+                    subscription = await self._subscribe(worker, subject)
                 try:
                     # A consumer that was lost with the server's disk is merely silent, so silence checks it.
                     while batch := await _fetch(subscription):
                         yield batch
                 finally:
-                    await subscription.unsubscribe()
+                    with keeping_cancellation(), suppress(nats.errors.Error):
+                        await subscription.unsubscribe()
             except (nats.errors.Error, TimeoutError) as error:
                 log.debug("%s waits for NATS: %r", worker, error)
                 await asyncio.sleep(0.5)
@@ -122,7 +125,8 @@ class Bus:
         async def ring(_: Msg) -> None:
             bell.set()
 
-        await self._client.subscribe(event_subject(">"), cb=ring)
+        with keeping_cancellation():
+            await self._client.subscribe(event_subject(">"), cb=ring)
 
     async def backlog(self) -> Counter[str]:
         """For each worker, the messages that it has yet to acknowledge."""
@@ -179,16 +183,6 @@ class Bus:
                 if error.err_code != 10058:
                     raise
 
-    def _security(self) -> dict[str, Any]:
-        settings, options = self._settings, dict[str, Any]()
-        if settings.credentials:
-            options["user_credentials"] = str(settings.credentials)
-        if settings.ca or settings.certificate:
-            options["tls"] = context = ssl.create_default_context(cafile=settings.ca)
-            if settings.certificate:
-                context.load_cert_chain(settings.certificate, settings.key)
-        return options
-
     async def _note_error(self, error: Exception) -> None:
         """A lost connection gives one line, however often each server then refuses."""
         message = (str(error) or type(error).__name__).removeprefix("nats: ")
@@ -204,7 +198,7 @@ class Bus:
 async def _fetch(subscription: Any) -> list[Msg]:
     """One message, then the rest: a larger first fetch can hold a message back until its timeout."""
     batch: list[Msg] = []
-    with suppress(TimeoutError):
+    with keeping_cancellation(), suppress(TimeoutError):
         batch += await subscription.fetch(1, 5)
         if more := min(batch[0].metadata.num_pending, BATCH - 1):
             batch += await subscription.fetch(more, 0.05)
@@ -214,6 +208,7 @@ async def _fetch(subscription: Any) -> list[Msg]:
 @contextmanager
 def _as_outage(task: str) -> Iterator[None]:
     try:
-        yield
+        with keeping_cancellation():
+            yield
     except (nats.errors.Error, TimeoutError) as error:
         raise Outage(f"NATS did not {task}: {error}") from error

@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from tagwarden.pipeline.adapters.cancellation import keeping_cancellation
 from tagwarden.pipeline.adapters.store.tables.journal import journal, journal_head
 from tagwarden.pipeline.adapters.store.tables.operations import traces
 from tagwarden.pipeline.adapters.tracing import TRACE
@@ -131,11 +132,12 @@ class Store:
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[AsyncConnection]:
         try:
-            connection = await self.engine.connect()
+            with keeping_cancellation():
+                connection = await self.engine.connect()
         except (OSError, sa.exc.SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
             raise _outage(error) from error
         try:
-            with _passing_faults_as_outages():
+            with keeping_cancellation(), _passing_faults_as_outages():
                 yield connection
         finally:
             await asyncio.shield(connection.close())
