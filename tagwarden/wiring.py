@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import importlib.util
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -119,7 +118,7 @@ async def run_workers(pipeline: Pipeline, names: Sequence[str]) -> None:
     try:
         async with asyncio.TaskGroup() as workers:
             workers.create_task(heartbeat.run(pipeline, names))
-            for module in filter(importlib.util.find_spec, modules):
+            for module in modules:
                 workers.create_task(importlib.import_module(module).run(pipeline))
     except* TagwardenError as failures:
         raise failures.exceptions[0] from None

@@ -1,11 +1,34 @@
 """The `tagwarden` command."""
 
-import importlib
-import importlib.util
 import sys
 
 import typer
 
+from tagwarden.commands import (
+    audit,
+    blueprint,
+    bundle,
+    console,
+    controls,
+    database,
+    dead_letters,
+    demo,
+    diff,
+    doctor,
+    grants,
+    init,
+    module,
+    notify,
+    plan,
+    plugin,
+    rules,
+    run,
+    schema,
+    setup,
+    updates,
+    validate,
+    votes,
+)
 from tagwarden.commands.output import COULD_NOT_RUN, say
 from tagwarden.pipeline.domain.errors import TagwardenError
 
@@ -17,10 +40,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_GROUPS = "demo setup init doctor plan run console updates votes controls grants rules audit dead_letters database schema diff validate bundle module plugin blueprint notify"  # noqa: E501
-for group in _GROUPS.split():
-    if importlib.util.find_spec(f"tagwarden.commands.{group}"):
-        app.add_typer(importlib.import_module(f"tagwarden.commands.{group}").app)
+_STARTING = (demo, setup, init, doctor, plan, run, console)
+_DECIDING = (updates, votes, controls, grants, rules, audit)
+_WITHOUT_A_SERVER = (diff, validate, bundle, module, plugin, blueprint)
+_OPERATING = (notify, dead_letters, database, schema)
+for group in (*_STARTING, *_DECIDING, *_WITHOUT_A_SERVER, *_OPERATING):
+    app.add_typer(group.app)
 
 
 def main() -> None:

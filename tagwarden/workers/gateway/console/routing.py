@@ -10,9 +10,9 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from tagwarden.pipeline.domain.errors import TagwardenError
-from tagwarden.workers.gateway.app import status_of
 from tagwarden.workers.gateway.console.rendering import link, render
 from tagwarden.workers.gateway.console.visitors import NotSignedIn
+from tagwarden.workers.gateway.refusals import status_of
 
 HEADERS = {
     "Content-Security-Policy": (

@@ -10,7 +10,6 @@ from fastapi import Form, Request, Response
 from tagwarden.pipeline.domain.errors import TagwardenError
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.workers.gateway.access import ThePipeline, person_with_token
-from tagwarden.workers.gateway.app import status_of
 from tagwarden.workers.gateway.console.identities import Identity
 from tagwarden.workers.gateway.console.oidc import CALLBACK, Attempt
 from tagwarden.workers.gateway.console.rendering import render
@@ -24,6 +23,7 @@ from tagwarden.workers.gateway.console.visitors import (
     form_token,
     local_path,
 )
+from tagwarden.workers.gateway.refusals import status_of
 
 router = page_router()
 
