@@ -129,7 +129,7 @@ def _entry_of(text: str) -> Entry:
     time = datetime.fromisoformat(fields["time"])
     if not time.tzinfo:
         raise ValueError("its time names no zone")
-    return Entry(**fields | {"time": time})
+    return replace(Entry(**fields), time=time)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

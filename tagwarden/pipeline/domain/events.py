@@ -37,8 +37,8 @@ class Version(Data):
         return cls(version=release.tag, digest=release.digest)
 
 
-class UpdateData(Data):
-    """An update as it stood when the event happened. The subject is its id."""
+class UpdateFacts(Data):
+    """What the events and the API both say of an update."""
 
     id: str
     state: State
@@ -51,14 +51,9 @@ class UpdateData(Data):
     new: Version = Field(alias="to")
     step: str
     reason: str
+    """Why it is in its state."""
     fingerprint: str | None
     """Names the review that a decision covers."""
-    gained: tuple[Permission, ...]
-    """The riskiest first."""
-    gained_count: int
-    lost_count: int
-    problems: tuple[str, ...]
-    hazards: tuple[str, ...]
     rule: str | None
     rules_hash: str | None
     approvers: tuple[str, ...]
@@ -67,34 +62,42 @@ class UpdateData(Data):
     commit: str
     link: str
 
+
+def facts_of(update: Update) -> dict[str, Any]:
+    """The fields of UpdateFacts."""
+    same = ("id", "state", "origin", "target", "source", "format", "step", "reason", "fingerprint")
+    ruling = update.ruling
+    return {name: getattr(update, name) for name in (*same, "approved_by", "commit", "link")} | {
+        "repository": update.new.repository,
+        "current": Version.of(update.current),
+        "new": Version.of(update.new),
+        "rule": ruling.rule if ruling else None,
+        "rules_hash": ruling.rules_hash if ruling else None,
+        "approvers": ruling.approvers if ruling else (),
+        "quorum": ruling.quorum if ruling else 0,
+    }
+
+
+class UpdateData(UpdateFacts):
+    """An update as it stood when the event happened. The subject is its id."""
+
+    gained: tuple[Permission, ...]
+    """The riskiest first."""
+    gained_count: int
+    lost_count: int
+    problems: tuple[str, ...]
+    hazards: tuple[str, ...]
+
     @classmethod
     def of(cls, update: Update, reason: str | None = None) -> "UpdateData":
-        review, ruling = update.review or Review(), update.ruling
+        review = update.review or Review()
         return cls(
-            id=update.id,
-            state=update.state,
-            origin=update.origin,
-            target=update.target,
-            source=update.source,
-            format=update.format,
-            repository=update.new.repository,
-            current=Version.of(update.current),
-            new=Version.of(update.new),
-            step=update.step,
-            reason=update.reason if reason is None else reason,
-            fingerprint=update.fingerprint,
+            **facts_of(update) | ({} if reason is None else {"reason": reason}),
             gained=review.gained[:MAX_ITEMS],
             gained_count=len(review.gained),
             lost_count=len(review.lost),
             problems=summarised(review.problems),
             hazards=summarised(review.hazards),
-            rule=ruling.rule if ruling else None,
-            rules_hash=ruling.rules_hash if ruling else None,
-            approvers=ruling.approvers if ruling else (),
-            quorum=ruling.quorum if ruling else 0,
-            approved_by=update.approved_by,
-            commit=update.commit,
-            link=update.link,
         )
 
 

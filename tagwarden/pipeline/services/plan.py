@@ -5,14 +5,14 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from tagwarden.pipeline.adapters.store.controls import load_controls, load_skips
+from tagwarden.pipeline.adapters.store.controls import has_obstacles, load_controls, load_skips
 from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.releases import add_releases, known_releases
 from tagwarden.pipeline.adapters.store.targets import list_targets, save_targets
 from tagwarden.pipeline.adapters.store.timers import poll_now, sync_at
 from tagwarden.pipeline.adapters.store.updates import find_updates, updates_of
 from tagwarden.pipeline.domain.events import ReleaseData
-from tagwarden.pipeline.domain.planning import Plan, can_move, plan
+from tagwarden.pipeline.domain.planning import MAX_OFFERS, Plan, can_move, plan
 from tagwarden.pipeline.domain.targets import Release, Target
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
 from tagwarden.pipeline.domain.versions import is_downgrade
@@ -33,20 +33,22 @@ async def plan_repository(pipeline: Pipeline, repository: str) -> None:
     began = datetime.now(UTC)
     async with pipeline.store.reading() as db:
         targets = [t for t in await list_targets(db, repository=repository) if t.source in pipeline.sources]
-        known = await known_releases(db, repository) if targets else []
-    if not targets:
-        return
+        if not targets:
+            return
+        known = await known_releases(db, repository)
+        # Each offer costs a request, and only an obstacle can make the planner look past the newest.
+        offers = MAX_OFFERS if await has_obstacles(db, repository) else 1
     shelf = Shelf(pipeline.registries, repository, known)
-    sightings = await asyncio.to_thread(lambda: {t.name: _sight(pipeline, shelf, t) for t in targets})
+    sightings = await asyncio.to_thread(lambda: {t.name: _sight(pipeline, shelf, t, offers) for t in targets})
     async with pipeline.store.writing() as tx:
         await _record_new_releases(tx, repository, shelf)
         await _reconcile(tx, repository, sightings, began)
 
 
-def _sight(pipeline: Pipeline, shelf: Shelf, target: Target) -> Sighting:
+def _sight(pipeline: Pipeline, shelf: Shelf, target: Target, count: int) -> Sighting:
     pin = target.pin
     format = pipeline.sources[target.source].formats[pin.unit.format]
-    offers = shelf.offers(format, pin, target.baseline) if target.baseline and can_move(target) else []
+    offers = shelf.offers(format, pin, target.baseline, count) if target.baseline and can_move(target) else []
     now = shelf.pinned(format, pin) if target.running and target.readable and not pin.digest else None
     moved = now if now and now.digest and now != target.running else None
     # A floating tag may have carried the target past its baseline.

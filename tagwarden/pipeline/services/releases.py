@@ -44,9 +44,9 @@ class Shelf:
             tag = ""
         return self._named(format, tag, pin.digest) if pin.digest else self.release(format, tag)
 
-    def offers(self, format: Format, pin: Pin, current: Release) -> list[Release]:
+    def offers(self, format: Format, pin: Pin, current: Release, count: int = MAX_OFFERS) -> list[Release]:
         """The releases to which the pin may move, highest first. None is below the current one."""
-        tags = format.candidates(pin, current, self.tags)[:MAX_OFFERS]
+        tags = format.candidates(pin, current, self.tags)[:count]
         if pin.digest and current.tag in self.tags:
             tags.append(current.tag)
         releases = (self.release(format, tag) for tag in tags)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from tagwarden import __version__
@@ -10,7 +11,7 @@ from tagwarden.pipeline.domain.events import EVENT_TYPES, CloudEvent
 
 
 def asyncapi() -> dict[str, Any]:
-    models = dict.fromkeys([CloudEvent, *(event.data for event in EVENT_TYPES.values())])
+    models: list[type[BaseModel]] = [CloudEvent, *dict.fromkeys(event.data for event in EVENT_TYPES.values())]
     references, schemas = models_json_schema(
         [(model, "serialization") for model in models], ref_template="#/components/schemas/{model}"
     )

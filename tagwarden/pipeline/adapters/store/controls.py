@@ -3,11 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
 from tagwarden.pipeline.adapters.store.database import Reader, Transaction, fields_of, in_chunks
-from tagwarden.pipeline.adapters.store.tables.updates import controls, skips
+from tagwarden.pipeline.adapters.store.tables import fleet
+from tagwarden.pipeline.adapters.store.tables.updates import controls, skips, updates
 from tagwarden.pipeline.domain.controls import Control, ControlKind, Controls, Skip
+from tagwarden.pipeline.domain.updates import State
 
 _ALL = controls.select().order_by(controls.c.time)
+_REPOSITORY = sa.bindparam("repository", type_=updates.c.repository.type)
+_ANY_OBSTACLE = sa.select(
+    sa.exists().where(updates.c.repository == _REPOSITORY, updates.c.state == State.BLOCKED)
+    | sa.exists().where(fleet.targets.c.repository == _REPOSITORY, fleet.targets.c.name == skips.c.target)
+    | sa.exists().where(controls.c.kind == "ban")
+)
 
 
 async def list_controls(db: Reader) -> list[Control]:
@@ -35,6 +45,11 @@ async def load_skips(db: Reader, targets: Sequence[str]) -> dict[str, dict[str, 
         for row in await db.rows(skips.select().where(skips.c.target.in_(chunk))):
             found[row["target"]][row["digest"]] = row["why"]
     return found
+
+
+async def has_obstacles(db: Reader, repository: str) -> bool:
+    """Whether any release of the repository may be blocked, skipped or banned."""
+    return bool(await db.value(_ANY_OBSTACLE, repository=repository))
 
 
 async def add_skip(tx: Transaction, target: str, digest: str, why: Skip) -> None:

@@ -62,7 +62,9 @@ async def extent(db: Reader) -> tuple[int, str, int]:
     last = sa.select(sa.func.coalesce(sa.func.max(journal.c.seq), 0)).scalar_subquery()
     rows = await db.rows(sa.select(journal_head.c.seq, journal_head.c.hash, last.label("last")))
     return (
-        (rows[0]["seq"], rows[0]["hash"], rows[0]["last"]) if rows else (0, "", await db.value(last.element))
+        (rows[0]["seq"], rows[0]["hash"], rows[0]["last"])
+        if rows
+        else (0, "", await db.value(sa.select(last)))
     )
 
 

@@ -37,7 +37,7 @@ async def list_entries(
     """Oldest first, unless `order` says otherwise."""
     if query.format == "csv":
         return await csv_response(log_as_csv(pipeline.store, query), "audit")
-    after: int | None = place_of(query.cursor, Serial)  # type: ignore[arg-type]
+    after: int | None = place_of(query.cursor, Serial)
     entries = await find_entries(pipeline.store, query, after, query.limit + 1)
     return page_of(entries, query.limit, lambda entry: entry, lambda entry: entry.seq)
 

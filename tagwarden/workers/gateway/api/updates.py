@@ -10,11 +10,11 @@ from pydantic import AwareDatetime, Field
 from starlette.datastructures import MutableHeaders
 
 from tagwarden.pipeline.adapters.store.updates import load_update, page_of_updates
-from tagwarden.pipeline.domain.events import Data, Version
+from tagwarden.pipeline.domain.events import Data, UpdateFacts, facts_of
 from tagwarden.pipeline.domain.permissions import Permission
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.reviews import Review
-from tagwarden.pipeline.domain.updates import Origin, State, Update
+from tagwarden.pipeline.domain.updates import State, Update
 from tagwarden.pipeline.services.votes import Ballot, vote
 from tagwarden.workers.gateway.access import Approver, ThePipeline, Viewer
 from tagwarden.workers.gateway.pages import DEFAULT_LIMIT, Cursor, Limit, Page, page_of, place_of
@@ -36,31 +36,12 @@ class _TakesAnyBodyAsJson(APIRoute):
 router = APIRouter(prefix="/updates", tags=["updates"], route_class=_TakesAnyBodyAsJson)
 
 
-class UpdateSummary(Data):
-    id: str
-    state: State
-    origin: Origin
-    target: str
-    source: str
-    format: str
-    repository: str
-    current: Version = Field(alias="from")
-    new: Version = Field(alias="to")
-    step: str
-    reason: str
-    """Why it is in its state."""
+class UpdateSummary(UpdateFacts):
     gained: tuple[Permission, ...]
     lost: tuple[Permission, ...]
     problems: tuple[Problem, ...]
     hazards: tuple[Problem, ...]
-    fingerprint: str | None
-    rule: str | None
-    approvers: tuple[str, ...]
-    quorum: int
-    approved_by: tuple[str, ...]
     requested_by: str
-    commit: str
-    link: str
     created_at: datetime
     changed_at: datetime
 
@@ -84,33 +65,16 @@ class VoteBody(Data):
 
 
 def detail_of(update: Update, also: tuple[str, ...] = ()) -> UpdateDetail:
-    review, ruling = update.review or Review(), update.ruling
+    review = update.review or Review()
     return UpdateDetail(
-        id=update.id,
-        state=update.state,
-        origin=update.origin,
-        target=update.target,
-        source=update.source,
-        format=update.format,
-        repository=update.new.repository,
-        current=Version.of(update.current),
-        new=Version.of(update.new),
-        step=update.step,
-        reason=update.reason,
+        **facts_of(update),
+        requested_by=update.requested_by,
+        created_at=update.created_at,
+        changed_at=update.changed_at,
         gained=review.gained,
         lost=review.lost,
         problems=review.problems,
         hazards=review.hazards,
-        fingerprint=update.fingerprint,
-        rule=ruling.rule if ruling else None,
-        approvers=ruling.approvers if ruling else (),
-        quorum=ruling.quorum if ruling else 0,
-        approved_by=update.approved_by,
-        requested_by=update.requested_by,
-        commit=update.commit,
-        link=update.link,
-        created_at=update.created_at,
-        changed_at=update.changed_at,
         held=review.held,
         diff=review.diff,
         settings=review.settings,
@@ -134,7 +98,12 @@ async def list_updates(
     before = place_of(cursor, tuple[AwareDatetime, str])
     async with pipeline.store.reading() as db:
         updates = await page_of_updates(
-            db, filter(None, state), before, limit + 1, target=target or None, source=source or None
+            db,
+            [each for each in state if each],
+            before,
+            limit + 1,
+            target=target or None,
+            source=source or None,
         )
     return page_of(updates, limit, detail_of, lambda update: (update.created_at, update.id))
 
