@@ -18,9 +18,8 @@ def main(extras: list[str]) -> None:
         create_environment()
     project = f".[{','.join(extras)}]" if extras else "."
     print(f"Installing {project} into {VENV}", flush=True)
-    # Installed first so that the build backend is locked too.
-    pip_install("hatchling", "editables")
-    pip_install("--no-build-isolation", "--editable", project)
+    options = ["--quiet", "--disable-pip-version-check", "--constraint", "requirements.lock"]
+    subprocess.run([PYTHON, "-m", "pip", "install", *options, "--editable", project], cwd=ROOT, check=True)
 
 
 def create_environment() -> None:
@@ -34,11 +33,6 @@ def create_environment() -> None:
         debian["unpack_package"]("python3-pip-whl", Path(scratch))
         [wheel] = Path(scratch).rglob("pip-*.whl")
         subprocess.run([PYTHON, wheel / "pip", "install", "--quiet", "--no-index", wheel], check=True)
-
-
-def pip_install(*arguments: str) -> None:
-    options = ["--quiet", "--disable-pip-version-check", "--constraint", "requirements.lock"]
-    subprocess.run([PYTHON, "-m", "pip", "install", *options, *arguments], cwd=ROOT, check=True)
 
 
 if __name__ == "__main__":
