@@ -13,5 +13,5 @@ async def run(pipeline: Pipeline) -> None:
         with suppress(NotFound):
             await track(pipeline, id)
 
-    # An update is due when it is applied, and whenever its target changes in the cluster.
+    # An update is due when it is applied, whenever its target changes in the cluster, and on a timer.
     await serve(pipeline, "tracker", follow)

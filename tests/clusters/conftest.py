@@ -15,9 +15,15 @@ class Prod:
         self.target = f"prod/{self.namespace}/feed"
         world.git.commit({"README.md": "The fleet.\n"})
 
+    def settings(self, **cluster):
+        return {
+            "name": "prod",
+            "kubeconfig": str(self.kube.kubeconfig),
+            "namespaces": [self.namespace],
+        } | cluster
+
     def start(self, *, without=(), **cluster):
-        own = {"name": "prod", "kubeconfig": str(self.kube.kubeconfig), "namespaces": [self.namespace]}
-        self.world.start(clusters=[own | cluster], without=without)
+        self.world.start(clusters=[self.settings(**cluster)], without=without)
 
     def publish(self, tag, manifest):
         image = plugins.publish(self.world.repository("feed"), tag, manifest)
@@ -32,6 +38,7 @@ class Prod:
         self.report(manifest, name=name)
 
     def put_plugin(self, manifest, *, manager="installer", **fields):
+        fields.setdefault("image", f"{self.world.repository('unpublished')}@sha256:{'a' * 64}")
         return self.kube.apply(plugin(manifest, namespace=self.namespace, **fields), manager=manager)
 
     def put_grant(self, spec, *, manager="installer", name="feed"):

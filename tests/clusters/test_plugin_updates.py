@@ -221,3 +221,61 @@ def test_a_grant_is_not_trimmed_while_a_later_update_is_open(prod):
     assert prod.granted_hosts() == ["a.example"]
     world.reject(later)
     wait_until(lambda: prod.granted_hosts() == [])
+
+
+def test_a_healthy_update_is_doubted_then_fails_and_can_recover(prod):
+    world = prod.world
+    prod.install(asking())
+    prod.start(write="apply", rolloutDeadline="3s")
+    prod.publish("1.0.1", asking())
+    world.reaches("1.0.1", "applied", "failed")
+    prod.report(asking())
+    world.reaches("1.0.1", "healthy")
+
+    prod.report(asking(), reason="Progressing")
+    assert world.reaches("1.0.1", "failed")["reason"].startswith("no longer healthy")
+    prod.report(asking())
+    assert world.reaches("1.0.1", "healthy")["reason"] == ""
+
+
+def test_a_release_is_promoted_from_one_cluster_to_the_next_only_while_it_stays_healthy(prod):
+    world, staging = prod.world, type(prod)(prod.world, prod.kube)
+    prod.install(asking())
+    staging.install(asking())
+    clusters = [staging.settings(name="staging", write="apply"), prod.settings(write="apply")]
+    rule = {"name": "promote", "when": "source == 'prod'", "after": {"source": "staging", "healthyFor": "1h"}}
+    world.start(clusters=clusters, rules=[rule])
+
+    def waits_for(text):
+        wait_until(lambda: text in world.reaches("1.0.1", "waiting", source="prod")["reason"])
+
+    image = prod.publish("1.0.1", asking())
+    world.reaches("1.0.1", "applied", source="staging")
+    waits_for("not yet healthy in staging")
+    staging.report(asking())
+    waits_for("proving itself in staging")
+
+    staging.report(asking(), reason="Progressing")
+    wait_until(lambda: world.reaches("1.0.1", "healthy", source="staging")["reason"])
+    rule["after"]["healthyFor"] = "1s"
+    world.start(rules=[rule])
+    waits_for("not yet healthy in staging")
+    assert prod.get("Plugin")["spec"]["image"] != image
+
+    staging.report(asking())
+    world.reaches("1.0.1", "applied", source="prod")
+    assert prod.get("Plugin")["spec"]["image"] == image
+
+
+def test_the_digest_policy_follows_one_tag(prod):
+    world = prod.world
+    prod.install(asking(), policy="digest")
+    prod.start(write="apply")
+    image = prod.publish("1.0.0", asking("new.example"))
+    update = world.reaches("1.0.0", "pending")
+    assert (update["to"]["digest"], values(update["gained"])) == (
+        image.partition("@")[2],
+        ["new.example:443"],
+    )
+    world.approve(update)
+    wait_until(lambda: prod.get("Plugin")["spec"]["image"] == image)

@@ -17,6 +17,7 @@ from tagwarden.pipeline.domain.events import UpdateData
 from tagwarden.pipeline.domain.people import SYSTEM
 from tagwarden.pipeline.domain.rules import Judgement, Rule
 from tagwarden.pipeline.domain.updates import OPEN, State, Update
+from tagwarden.pipeline.services.clusters.proving import healthy_since
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.pipeline.services.moves import move
 from tagwarden.pipeline.settings.model import Settings
@@ -113,17 +114,15 @@ async def _evidence(
     votes = await votes_on(tx, update) if judgement.action == "ask" else []
     # A vote counts as its voter stands today: not after they have been removed, or have left the group.
     voters = (settings.people.get(vote.person.name) if vote.listed else vote.person for vote in votes)
-    proven = []
+    proven = None
     if rule.after:
-        proven = await find_updates(
-            tx, [State.HEALTHY], with_reviews=False, source=rule.after.source, digest=update.new.digest
-        )
+        proven = await healthy_since(tx, rule.after.source, update.new.digest, rule.after.healthy_for)
     control = (await load_controls(tx)).in_the_way_of(update)
     return Evidence(
         now=tx.now,
         first_seen=(await first_seen(tx, update.new) if rule.min_age else None) or update.created_at,
         voters=tuple(filter(None, voters)),
-        healthy_since=min((earlier.changed_at for earlier in proven), default=None),
+        healthy_since=proven,
         unsigned=unsigned,
         stopped=str(control) if control else "",
     )

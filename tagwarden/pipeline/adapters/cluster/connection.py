@@ -74,6 +74,10 @@ def client_options(kubeconfig: Path | None, context: str | None) -> dict[str, An
     except (ConfigError, OSError) as error:
         raise TagwardenError(f"{kubeconfig or 'in-cluster credentials'}: {error}") from error
     except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError):
+        if kubeconfig is None:
+            raise TagwardenError(
+                "in-cluster credentials need KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT"
+            ) from None
         # The parser's own message would quote the file, tokens included.
         raise TagwardenError(f"{kubeconfig} is not a kubeconfig with a cluster, user and context") from None
 

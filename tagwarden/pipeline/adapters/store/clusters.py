@@ -74,6 +74,11 @@ async def load_notes(db: Reader, cluster: str, topic: str) -> dict[str, Note]:
     return {row["subject"]: Note(row["value"], row["since"]) for row in rows}
 
 
+async def find_note(db: Reader, cluster: str, topic: str, subject: str) -> Note | None:
+    rows = await db.rows(cluster_notes.select().filter_by(cluster=cluster, topic=topic, subject=subject))
+    return Note(rows[0]["value"], rows[0]["since"]) if rows else None
+
+
 async def save_notes(tx: Transaction, cluster: str, topic: str, values: Mapping[str, str | None]) -> None:
     """None deletes a note."""
     where = {"cluster": cluster, "topic": topic}

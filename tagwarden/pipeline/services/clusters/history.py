@@ -142,10 +142,10 @@ def _crediting(
             return vouched.get(permission, BASELINE)
         if permission in changed.grant.permissions(changed.name):
             by = _granter(changed, permission)
+        elif permission in changed.request.permissions():
+            by = manager_of(changed.resource, "spec", "manifest", permission.where, permission.value)
         else:
-            by = manager_of(
-                changed.resource, "spec" if permission in changed.request.permissions() else "status"
-            )
+            by = manager_of(changed.resource, "status", "effective")
         return Credit("unapproved", reason=f"a change in the cluster by {by or 'an unknown field manager'}")
 
     return credit

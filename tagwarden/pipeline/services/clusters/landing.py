@@ -80,27 +80,27 @@ async def raise_requests(tx: Transaction, plugins: Sequence[tuple[Installed, Tar
     for each, target in plugins:
         plugin, own = each.plugin, unwritten[target.name]
         unknown = (field.permission(plugin.name) for field in plugin.request.unknown)
-        unanswered = set(map(_key, (*permissions_of(plugin.pending, plugin.name), *unknown)))
+        unanswered = {_key(p): p for p in (*permissions_of(plugin.pending, plugin.name), *unknown)}
         request = next((update for update in own if update.origin == "request"), None)
         if request and request.basis == target.basis:
             continue
-        is_asking = bool(unanswered if request else unanswered.difference(each.row.asked))
+        asking = [p for key, p in sorted(unanswered.items()) if request or key not in each.row.asked]
         for update in own:
-            if update is request or (is_asking and update.state != State.BLOCKED):
+            if update is request or (asking and update.state != State.BLOCKED):
                 await move(
                     tx, update, State.SUPERSEDED, reason="the Plugin or its grant was edited in the cluster"
                 )
-        if is_asking and target.baseline:
-            started.append(_request(tx, plugin, target))
+        if asking and target.baseline:
+            started.append(_request(tx, plugin, target, asking[0]))
     await start(tx, started)
 
 
-def _request(tx: Transaction, plugin: Plugin, target: Target) -> Update:
+def _request(tx: Transaction, plugin: Plugin, target: Target, asked: Permission) -> Update:
     assert target.baseline
     update = Update(
         target.name, target.source, target.pin.unit.format, target.baseline, target.baseline, tx.now, tx.now
     )
-    by = manager_of(plugin.resource, "spec", "manifest")
+    by = manager_of(plugin.resource, "spec", "manifest", asked.where, asked.value)
     return replace(update, origin="request", requested_by=by, basis=target.basis)
 
 

@@ -58,13 +58,17 @@ def keep(raw: Object) -> Object:
     return kept | {"spec": raw.get("spec"), "status": raw.get("status")}
 
 
-def manager_of(kept: Object | None, section: str, field: str = "", value: str = "") -> str:
-    """Who set a field, or an entry of its list. A manager's name is the client's own claim."""
+def manager_of(kept: Object | None, section: str, *path: str) -> str:
+    """Who set a field, or an entry of its list. A manager's name is the client's own claim.
 
-    def claim(entry: Object) -> tuple[bool, bool, str]:
-        owned = entry["owns"][section]
-        items = (item.removesuffix(":443") for item in owned.get(field, ()))
-        return value.removesuffix(":443") in items, field in owned, entry["time"]
+    Owning more of the path counts first, since the server keeps times only to the second.
+    """
+
+    def claim(entry: Object) -> tuple[int, str]:
+        owned, depth = entry["owns"][section], 0
+        while depth < len(path) and (step := _step(path[depth])) in owned:
+            owned, depth = owned[step], depth + 1
+        return depth, entry["time"]
 
     entries = [entry for entry in (kept or {}).get("managers", ()) if section in entry["owns"]]
     return str(max(entries, key=claim)["name"]) if entries else ""
@@ -74,16 +78,21 @@ def last_manager(kept: Object) -> str:
     return str(max(kept["managers"], key=lambda entry: entry["time"], default={"name": ""})["name"])
 
 
+def _step(name: str) -> str:
+    return name.strip('"').removesuffix(":443")
+
+
 def _managers(metadata: Object) -> list[Object]:
-    def items(fields: Object) -> list[str]:
-        return [key[2:].strip('"') for key in fields if key.startswith("v:")]
+    def outline(fields: Object, levels: int) -> Object:
+        named = ((key[2:], inner) for key, inner in fields.items() if levels and key.startswith(("f:", "v:")))
+        return {_step(name): outline(inner, levels - 1) for name, inner in named}
 
     return [
         {
             "name": entry.get("manager", ""),
             "time": entry.get("time", ""),
             "owns": {
-                section[2:]: {field[2:]: items(inner) for field, inner in fields.items()}
+                section[2:]: outline(fields, 3)
                 for section, fields in (entry.get("fieldsV1") or {}).items()
                 if section in ("f:spec", "f:status", "f:data")
             },

@@ -9,7 +9,7 @@ from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.updates import save_update, updates_of
 from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
 from tagwarden.pipeline.domain.rollouts import Rollout, worst
-from tagwarden.pipeline.domain.updates import State
+from tagwarden.pipeline.domain.updates import WRITTEN
 from tagwarden.pipeline.formats.interface import Format, Standing
 from tagwarden.pipeline.formats.openfief.live import read_plugin
 from tagwarden.pipeline.formats.openfief.status import rollout
@@ -21,11 +21,10 @@ from tagwarden.pipeline.services.clusters.objects import keep
 
 
 async def look_at_rollouts(tx: Transaction, targets: Iterable[str]) -> None:
-    """Wakes the tracker for each target's last update, if that is not healthy yet."""
-    written = await updates_of(tx, list(targets), (State.APPLIED, State.FAILED, State.HEALTHY))
+    """Wakes the tracker for each target's last update. A healthy one can degrade."""
+    written = await updates_of(tx, list(targets), WRITTEN)
     for update in {update.target: update for update in written}.values():
-        if update.state != State.HEALTHY:
-            await save_update(tx, replace(update, due_at=tx.now))
+        await save_update(tx, replace(update, due_at=tx.now))
 
 
 def rollout_of(cluster: Cluster, format: Format, standing: Standing) -> Rollout:

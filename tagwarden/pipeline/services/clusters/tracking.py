@@ -1,12 +1,14 @@
-"""Follows an applied update until it is healthy or has failed. An outage decides nothing."""
+"""Follows each target's last written update, for as long as it is the last. An outage fails nothing."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from tagwarden.pipeline.adapters.store.clusters import find_note, save_notes
 from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.leases import Busy
 from tagwarden.pipeline.adapters.store.updates import find_updates, is_unchanged, load_update, save_update
+from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.domain.rollouts import Rollout
 from tagwarden.pipeline.domain.updates import WRITTEN, State, Update
 from tagwarden.pipeline.formats.openfief.format import OpenFiefFormat
@@ -21,6 +23,13 @@ from tagwarden.pipeline.settings.sources import ClusterSettings
 
 # Nothing announces that a workload has become ready, so it is asked, less often as time passes.
 _SOONEST, _LATEST = timedelta(seconds=1), timedelta(seconds=30)
+# Nor that it has degraded. It is asked more often where a promotion depends on the answer.
+WHILE_PROVING, OTHERWISE = timedelta(minutes=1), timedelta(minutes=10)
+# Scaling up, or a pod that moves, makes a sound workload unready for a moment.
+WOBBLE = timedelta(minutes=2)
+
+# Topics of notes, by update: since when a healthy one has not been so, and that its grant awaits trimming.
+AILING, UNTRIMMED = "ailing", "untrimmed"
 
 
 async def track(pipeline: Pipeline, id: str) -> None:
@@ -28,16 +37,11 @@ async def track(pipeline: Pipeline, id: str) -> None:
         update = await load_update(db, id)
     if update.state not in WRITTEN or update.due_at is None:
         return
-    cluster = _watched_cluster(pipeline, update)
-    if cluster is None or await _is_overtaken(pipeline, update):
-        await _look_again(pipeline, update, False)
-    elif update.state == State.HEALTHY:
-        await _look_again(pipeline, update, not await trim(pipeline, update))
-    elif not update.credited:
-        # Health checks are those of the new version, which the indexer has yet to reach.
-        await _look_again(pipeline, update, True)
+    if cluster := _watched_cluster(pipeline, update):
+        await _Tracking(pipeline, cluster, update).look()
     else:
-        await _judge(pipeline, cluster, update)
+        async with pipeline.store.writing() as tx:
+            await save_update(tx, replace(await load_update(tx, id), due_at=None))
 
 
 def _watched_cluster(pipeline: Pipeline, update: Update) -> ClusterSettings | None:
@@ -51,46 +55,118 @@ def _watched_cluster(pipeline: Pipeline, update: Update) -> ClusterSettings | No
     return cluster if is_watched else None
 
 
-async def _is_overtaken(pipeline: Pipeline, update: Update) -> bool:
-    async with pipeline.store.reading() as db:
-        return (await find_updates(db, WRITTEN, with_reviews=False, target=update.target))[-1].id != update.id
+@dataclass(frozen=True)
+class _Tracking:
+    pipeline: Pipeline
+    cluster: ClusterSettings
+    update: Update
 
+    async def look(self) -> None:
+        try:
+            rollout = await self._rollout()
+        except Outage as outage:
+            if self.update.state == State.APPLIED:
+                raise
+            # The watcher reports a cluster that is down, once and not for each of its targets.
+            async with self.pipeline.store.writing() as tx:
+                await self._check_is_unchanged(tx)
+                doubt = f"it cannot be checked: {outage}" if self.update.state == State.HEALTHY else ""
+                await self._stay(tx, doubt or self.update.reason, tx.now + WHILE_PROVING)
+            return
+        if rollout and rollout.state == self.update.state == State.HEALTHY:
+            await self._trim()
+        async with self.pipeline.store.writing() as tx:
+            await self._check_is_unchanged(tx)
+            await (self._record(tx, rollout) if rollout else self._let_go(tx))
 
-async def _judge(pipeline: Pipeline, cluster: ClusterSettings, update: Update) -> None:
-    found = await indexed_standing(pipeline, update.target)
-    if found is None or found[1].release.digest != update.new.digest:
-        return await _look_again(pipeline, update, False)
-    format = pipeline.sources[update.source].formats[update.format]
-    rollout = await asyncio.to_thread(rollout_of, pipeline.clusters[cluster.name], format, found[1])
-    async with pipeline.store.writing() as tx:
-        if await is_unchanged(tx, update):
-            return await _record(tx, cluster, update, rollout)
-    raise Busy("the update changed meanwhile", retry_after=0.2)
+    async def _rollout(self) -> Rollout | None:
+        """None once a later change has overtaken it."""
+        pipeline, update = self.pipeline, self.update
+        async with pipeline.store.reading() as db:
+            written = await find_updates(db, WRITTEN, with_reviews=False, target=update.target)
+        if written[-1].id != update.id:
+            return None
+        if not update.credited:
+            # Health checks are those of the new version, which the indexer has yet to reach.
+            return Rollout("progressing", "Tagwarden has not seen it in its source yet")
+        found = await indexed_standing(pipeline, update.target)
+        if found is None or found[1].release.digest != update.new.digest:
+            return None
+        format = pipeline.sources[update.source].formats[update.format]
+        return await asyncio.to_thread(rollout_of, pipeline.clusters[self.cluster.name], format, found[1])
 
+    async def _trim(self) -> None:
+        """Once only: what a person grants afterwards is theirs to take back."""
+        async with self.pipeline.store.reading() as db:
+            is_owed = await find_note(db, self.cluster.name, UNTRIMMED, self.update.id)
+        if is_owed and await trim(self.pipeline, self.update):
+            async with self.pipeline.store.writing() as tx:
+                await self._note(tx, UNTRIMMED, False)
 
-async def _record(tx: Transaction, cluster: ClusterSettings, update: Update, rollout: Rollout) -> None:
-    deadline = update.changed_at + cluster.rollout_deadline
-    if rollout.state == "healthy":
-        trims = update.source == cluster.name and cluster.write == "apply"
-        await move(tx, update, State.HEALTHY, due_at=tx.now if trims else None)
-    elif update.state == State.FAILED:
-        # It may yet recover. After one more deadline, only a change in the cluster prompts another look.
-        await save_update(tx, replace(update, due_at=_next_look(tx, update) if tx.now < deadline else None))
-    elif rollout.state == "failed" or tx.now >= deadline:
-        late = "" if rollout.state == "failed" else "not healthy by the deadline: "
-        await move(tx, update, State.FAILED, reason=late + rollout.reason, due_at=tx.now + _SOONEST)
-    else:
-        await save_update(
-            tx, replace(update, reason=rollout.reason, due_at=min(_next_look(tx, update), deadline))
-        )
+    async def _record(self, tx: Transaction, rollout: Rollout) -> None:
+        update, deadline = self.update, self.update.changed_at + self.cluster.rollout_deadline
+        if not update.credited:
+            await self._stay(tx, update.reason, self._soon(tx))
+        elif rollout.state == "healthy":
+            await self._record_health(tx)
+        elif update.state == State.FAILED:
+            await self._stay(tx, update.reason, self._soon(tx) if tx.now < deadline else self._routine(tx))
+        elif rollout.state == "failed":
+            await self._fail(tx, rollout.reason)
+        elif update.state == State.HEALTHY:
+            await self._record_doubt(tx, rollout.reason)
+        elif tx.now >= deadline:
+            await self._fail(tx, f"not healthy by the deadline: {rollout.reason}")
+        else:
+            await self._stay(tx, rollout.reason, min(self._soon(tx), deadline))
 
+    async def _record_health(self, tx: Transaction) -> None:
+        update, cluster = self.update, self.cluster
+        if update.state == State.HEALTHY:
+            await self._note(tx, AILING, False)
+            is_owed = await find_note(tx, cluster.name, UNTRIMMED, update.id)
+            await self._stay(tx, "", self._soon(tx) if is_owed else self._routine(tx))
+        else:
+            trims = update.source == cluster.name and cluster.write == "apply"
+            await self._note(tx, UNTRIMMED, trims)
+            await move(tx, update, State.HEALTHY, due_at=tx.now if trims else self._routine(tx))
 
-async def _look_again(pipeline: Pipeline, update: Update, again: bool) -> None:
-    async with pipeline.store.writing() as tx:
-        fresh = await load_update(tx, update.id)
-        if fresh.state == update.state:
-            await save_update(tx, replace(fresh, due_at=_next_look(tx, fresh) if again else None))
+    async def _record_doubt(self, tx: Transaction, reason: str) -> None:
+        note = await find_note(tx, self.cluster.name, AILING, self.update.id)
+        if note is None:
+            await self._note(tx, AILING, True)
+        limit = (note.since if note else tx.now) + min(WOBBLE, self.cluster.rollout_deadline)
+        if tx.now >= limit:
+            await self._fail(tx, f"no longer healthy: {reason}")
+        else:
+            await self._stay(tx, reason, min(self._soon(tx), limit))
 
+    async def _fail(self, tx: Transaction, reason: str) -> None:
+        await self._note(tx, AILING, False)
+        await move(tx, self.update, State.FAILED, reason=reason, due_at=tx.now + _SOONEST)
 
-def _next_look(tx: Transaction, update: Update) -> datetime:
-    return tx.now + min(max((tx.now - update.changed_at) / 5, _SOONEST), _LATEST)
+    async def _let_go(self, tx: Transaction) -> None:
+        for topic in (AILING, UNTRIMMED):
+            await self._note(tx, topic, False)
+        # The doubt may only have been the next version arriving.
+        await self._stay(tx, "" if self.update.state == State.HEALTHY else self.update.reason, None)
+
+    async def _stay(self, tx: Transaction, reason: str, due_at: datetime | None) -> None:
+        await save_update(tx, replace(self.update, reason=reason, due_at=due_at))
+
+    async def _note(self, tx: Transaction, topic: str, holds: bool) -> None:
+        await save_notes(tx, self.cluster.name, topic, {self.update.id: "" if holds else None})
+
+    async def _check_is_unchanged(self, tx: Transaction) -> None:
+        if not await is_unchanged(tx, self.update):
+            raise Busy("the update changed meanwhile", retry_after=0.2)
+
+    def _soon(self, tx: Transaction) -> datetime:
+        return tx.now + min(max((tx.now - self.update.changed_at) / 5, _SOONEST), _LATEST)
+
+    def _routine(self, tx: Transaction) -> datetime | None:
+        """A Plugin needs no timer: its health is in its status, which is watched."""
+        if self.update.format == OpenFiefFormat.name:
+            return None
+        earlier = {rule.after.source for rule in self.pipeline.settings.rules if rule.after}
+        return tx.now + (WHILE_PROVING if self.update.source in earlier else OTHERWISE)

@@ -1,0 +1,27 @@
+"""How long a release has proved itself in a source, for rules that promote it from there."""
+
+from datetime import datetime, timedelta
+
+from tagwarden.pipeline.adapters.store.database import Reader
+from tagwarden.pipeline.adapters.store.targets import targets_named
+from tagwarden.pipeline.adapters.store.updates import find_updates
+from tagwarden.pipeline.domain.updates import WRITTEN, State, Update
+
+
+async def healthy_since(db: Reader, source: str, digest: str, needed: timedelta) -> datetime | None:
+    healthy = await find_updates(db, [State.HEALTHY], with_reviews=False, source=source, digest=digest)
+    for update in sorted(healthy, key=lambda each: each.changed_at):
+        # A healthy update has a reason only while the tracker doubts it.
+        if not update.reason and await _still_counts(db, update, needed):
+            return update.changed_at
+    return None
+
+
+async def _still_counts(db: Reader, update: Update, needed: timedelta) -> bool:
+    """The clock of one that was replaced has stopped, and one that was taken back proves nothing."""
+    written = await find_updates(db, WRITTEN, with_reviews=False, target=update.target)
+    later = next((each for each in written if each.created_at > update.created_at), None)
+    if later:
+        return later.origin != "rollback" and later.created_at - update.changed_at >= needed
+    pinned = (target.running for target in await targets_named(db, [update.target]))
+    return any(release and release.digest == update.new.digest for release in pinned)
