@@ -11,12 +11,12 @@ from tests.support.world import READS_SECRETS, TARGET, bundle, instance, may
 class Forge:
     """The repository as its maintainer sees it."""
 
-    def __init__(self, gitea, world):
+    def __init__(self, gitea, world, files=None):
         self.gitea, self.world = gitea, world
         self.owner, bot = gitea.create_user("maintainer"), gitea.create_user("bot")
         world.push("1.0.0")
-        self.pinned = bundle(app=instance(world.repository()))
-        self.repository = gitea.create_repository(self.owner, {"bundles/shop.cue": self.pinned})
+        files = files or {"bundles/shop.cue": bundle(app=instance(world.repository()))}
+        self.repository = gitea.create_repository(self.owner, files)
         gitea.add_collaborator(self.repository, bot)
         world.source |= {
             "git": self.repository.url,
@@ -105,3 +105,24 @@ def test_closing_rejects_and_merging_early_is_unapproved_drift(world, forge):
     assert forge.credits() == [("unapproved", ())]
     (drift,) = world.events("drift.detected")
     assert (drift.data["by"], drift.data["gainedCount"]) == (forge.owner.name, 1)
+
+
+def test_merging_one_request_settles_every_target_that_shares_its_version(gitea, world):
+    base = bundle(app=instance(world.repository())).replace('namespace: "shop"', "")
+    own = {f"{name}.cue": f'bundle: instances: app: namespace: "{name}"\n' for name in ("staging", "prod")}
+    forge = Forge(gitea, world, {"base.cue": base, **own})
+    world.source["bundles"] = [["base.cue", name] for name in own]
+    world.start(rules=[{"name": "staging", "when": "target.contains('staging')", "then": "approve"}])
+
+    world.push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    wait_until(lambda: len(world.events("update.proposed")) == len(world.updates(state="approved")) == 2)
+    forge.merge(forge.offering("1.1.0", "success"))
+
+    wait_until(lambda: len(world.updates(state="applied")) == 2)
+    world.sync()
+    assert {p["target"]: p["approvedBy"] for p in world.get("/permissions", kind="rbac")["items"]} == {
+        "fleet/base.cue+staging.cue#app": ["rule:staging"],
+        "fleet/base.cue+prod.cue#app": ["security-1"],
+    }
+    assert (len(world.events("update.applied")), world.events("drift.detected")) == (2, [])

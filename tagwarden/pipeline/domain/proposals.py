@@ -16,6 +16,15 @@ MAX_OFFERS = 10
 
 
 @dataclass(frozen=True, slots=True)
+class Twin:
+    """Another target's update that the same commit carries out, since they share a version literal."""
+
+    update_id: str
+    fingerprint: str
+    cleared_by: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Offer:
     """One commit that Tagwarden made for the branch."""
 
@@ -28,6 +37,7 @@ class Offer:
     paths: tuple[str, ...]
     # While its status says that it may be merged, who approved it.
     cleared_by: tuple[str, ...] = ()
+    twins: tuple[Twin, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +107,7 @@ def appearance_of(update: Update, link: str, has_foreign_commits: bool) -> Appea
     return Appearance(title, review_markdown(subject_of(update), update.review, preamble), status, summary)
 
 
-def approvers_at_merge(update: Update, offer: Offer, merged_at: datetime | None) -> tuple[str, ...]:
+def approvers_at_merge(update: Update, offer: Offer | Twin, merged_at: datetime | None) -> tuple[str, ...]:
     """Nobody, if it was merged early. An approval or a hold that came after the merge changes nothing."""
     if merged_at is None or merged_at <= update.changed_at:
         return offer.cleared_by

@@ -13,9 +13,9 @@ from tagwarden.pipeline.adapters.store.timers import poll_now
 from tagwarden.pipeline.adapters.store.updates import load_update, save_update, updates_of
 from tagwarden.pipeline.domain.errors import TagwardenError
 from tagwarden.pipeline.domain.events import MAX_ITEMS, DriftData
-from tagwarden.pipeline.domain.proposals import Proposal, approvers_at_merge
+from tagwarden.pipeline.domain.proposals import Offer, Proposal, Twin, approvers_at_merge
 from tagwarden.pipeline.domain.rules import counted
-from tagwarden.pipeline.domain.updates import OPEN, State, Update
+from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
 from tagwarden.pipeline.services.apply import record_applied
 from tagwarden.pipeline.services.context import Change
 from tagwarden.pipeline.services.moves import move
@@ -30,24 +30,17 @@ async def record_merge(desk: Desk, proposal: Proposal, request: PullRequest) -> 
     ours = proposal.offer_at(request.head)
     offer = ours or proposal.offers[-1]
     by, commit = request.settled_by or UNKNOWN, request.merge_commit or request.head
+    change = Change(by, commit)
     merged_at = await asyncio.to_thread(_time_of, desk, commit)
     async with desk.pipeline.store.writing() as tx:
         if not await delete_proposal(tx, proposal):
             return
+        carried = await _carried_by(tx, offer)
+        approvers = [approvers_at_merge(update, shown, merged_at) for update, shown in carried]
+        for (update, shown), own in zip(carried, approvers, strict=True):
+            # They share one edit, which was cleared for all or for none.
+            await _record_merged(tx, update, shown, request, change, own if all(approvers) else ())
         update = await load_update(tx, offer.update_id)
-        approvers = approvers_at_merge(update, offer, merged_at)
-        # The indexer may have seen the merge already, even if it no longer took it for this update.
-        is_indexed = update.credited or any(
-            t.baseline == update.new for t in await targets_named(tx, [update.target])
-        )
-        await save_update(
-            tx, replace(update, link=request.url, fingerprint=offer.fingerprint, credited=is_indexed)
-        )
-        reason = f"merged by {by}" if approvers else f"merged by {by} before it was cleared"
-        await record_applied(tx, update.id, commit, by, reason=reason, approved_by=approvers)
-        update, change = await load_update(tx, update.id), Change(by, commit)
-        if not approvers:
-            _announce_drift(tx, update, change, f"{by} merged request {request.number} before it was cleared")
         if not ours:
             what = f"{by} merged request {request.number} with commits that Tagwarden had not reviewed"
             _announce_drift(tx, replace(update, review=None), change, what)
@@ -81,6 +74,40 @@ async def withdraw(desk: Desk, proposal: Proposal) -> None:
         await record_merge(desk, proposal, request)
     else:
         await record_close(desk, proposal, request)
+
+
+async def _carried_by(tx: Transaction, offer: Offer) -> list[tuple[Update, Offer | Twin]]:
+    """Without those already on record, through a twin's request or, having no request, by the indexer."""
+    carried: list[tuple[Update, Offer | Twin]] = []
+    offered: list[Offer | Twin] = [offer, *offer.twins]
+    for shown in offered:
+        update = await load_update(tx, shown.update_id)
+        is_indexers = shown is not offer and update.credited and not update.link
+        if update.state not in WRITTEN and not is_indexers:
+            carried.append((update, shown))
+    return carried
+
+
+async def _record_merged(
+    tx: Transaction,
+    update: Update,
+    shown: Offer | Twin,
+    request: PullRequest,
+    change: Change,
+    approvers: tuple[str, ...],
+) -> None:
+    # The indexer may have seen the merge already, even if it no longer took it for this update.
+    is_indexed = update.credited or any(
+        target.baseline == update.new for target in await targets_named(tx, [update.target])
+    )
+    fingerprint = shown.fingerprint or update.fingerprint
+    await save_update(tx, replace(update, link=request.url, fingerprint=fingerprint, credited=is_indexed))
+    early = "" if approvers else " before it was cleared"
+    reason = f"merged by {change.by}{early}"
+    await record_applied(tx, update.id, change.commit, change.by, reason=reason, approved_by=approvers)
+    if early:
+        what = f"{change.by} merged request {request.number}{early}"
+        _announce_drift(tx, await load_update(tx, update.id), change, what)
 
 
 async def _record_by_hand(tx: Transaction, update: Update, change: Change) -> None:

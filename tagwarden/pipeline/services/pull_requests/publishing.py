@@ -7,10 +7,10 @@ from tagwarden.pipeline.adapters.git.errors import HeadMoved
 from tagwarden.pipeline.adapters.git.hosts.host import PullRequest
 from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.sources import list_units
-from tagwarden.pipeline.adapters.store.updates import load_update, save_update
+from tagwarden.pipeline.adapters.store.updates import load_update, save_update, updates_of
 from tagwarden.pipeline.domain.commit_messages import TRAILER, commit_message
 from tagwarden.pipeline.domain.events import UpdateData
-from tagwarden.pipeline.domain.proposals import MAX_OFFERS, Appearance, Offer, Proposal, appearance_of
+from tagwarden.pipeline.domain.proposals import MAX_OFFERS, Appearance, Offer, Proposal, Twin, appearance_of
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.updates import OPEN, State, Update
 from tagwarden.pipeline.formats.interface import Standing
@@ -26,6 +26,19 @@ _HALTED = "halted"
 def is_shown(desk: Desk, proposal: Proposal, update: Update) -> bool:
     foreign = proposal.offer_at(proposal.head) is None
     return proposal.shown == _hash(update, appearance_of(update, desk.link_to(update.id), foreign))
+
+
+async def twins_of(desk: Desk, update: Update) -> tuple[Twin, ...]:
+    if not (update.review and update.review.twins):
+        return ()
+    names = [f"{update.source}/{name}" for name in update.review.twins]
+    async with desk.pipeline.store.reading() as db:
+        theirs = await updates_of(db, names, (*OPEN, State.BLOCKED))
+    return tuple(
+        Twin(each.id, each.fingerprint or "", each.approved_by if each.is_approved else ())
+        for each in theirs
+        if each.new == update.new
+    )
 
 
 async def publish(desk: Desk, proposal: Proposal, update: Update, base_changed: bool) -> None:
@@ -50,6 +63,7 @@ async def publish(desk: Desk, proposal: Proposal, update: Update, base_changed: 
     head = tip if tip and is_foreign else offer.commit
     is_cleared = update.state == State.APPROVED and update.fingerprint == offer.fingerprint
     offer = replace(offer, base=standing.site.revision, cleared_by=update.approved_by if is_cleared else ())
+    offer = replace(offer, twins=await twins_of(desk, update))
     offers = (*(earlier for earlier in proposal.offers if earlier.commit != offer.commit), offer)
     proposal = await desk.amend(proposal, offers=offers[-MAX_OFFERS:], shown="", idle_since=None)
     appearance = appearance_of(update, desk.link_to(update.id), is_foreign)

@@ -18,7 +18,7 @@ from tagwarden.pipeline.services.decide import settle
 from tagwarden.pipeline.services.indexing.index import index_source
 from tagwarden.pipeline.services.pull_requests.desk import Desk, try_again
 from tagwarden.pipeline.services.pull_requests.endings import record_close, record_merge, withdraw
-from tagwarden.pipeline.services.pull_requests.publishing import halt, is_shown, publish
+from tagwarden.pipeline.services.pull_requests.publishing import halt, is_shown, publish, twins_of
 
 # How long a request with nothing to offer stays open. The planner may be about to find it another release,
 # and a host reports a merge a moment after the branch shows it.
@@ -70,10 +70,10 @@ class _Pass:
         async with self._store.reading() as db:
             proposal = await find_proposal(db, target) or Proposal(target, self._name)
             update = next(iter(await find_updates(db, OPEN, target=target)), None)
-        update = await self._within_window(update) if update else None
+        update = await self._still_cleared(update) if update else None
         is_offered = bool(update and update.state != State.PLANNED and not update.credited)
         base_changed = await self._has_base_changed(proposal)
-        if update and is_offered and not base_changed and self._is_current(proposal, update):
+        if update and is_offered and not base_changed and await self._is_current(proposal, update):
             return
         request = await self._read(proposal)
         if request and request.state == "merged":
@@ -91,8 +91,12 @@ class _Pass:
         elif proposal.offers:
             await self._wind_down(proposal)
 
-    def _is_current(self, proposal: Proposal, update: Update) -> bool:
-        return self._heads.get(proposal.number) == proposal.head and is_shown(self._desk, proposal, update)
+    async def _is_current(self, proposal: Proposal, update: Update) -> bool:
+        return (
+            self._heads.get(proposal.number) == proposal.head
+            and is_shown(self._desk, proposal, update)
+            and proposal.offers[-1].twins == await twins_of(self._desk, update)
+        )
 
     async def _read(self, proposal: Proposal) -> PullRequest | None:
         return await asyncio.to_thread(self._desk.host.read, proposal.number) if proposal.number else None
@@ -112,13 +116,13 @@ class _Pass:
         changed = self._changed_since[offer.base]
         return changed is None or not changed.isdisjoint(map(posixpath.normpath, offer.paths))
 
-    async def _within_window(self, update: Update) -> Update:
-        """No timer tells that a window has closed on an update that nobody merged."""
+    async def _still_cleared(self, update: Update) -> Update:
+        """No timer tells an unmerged update that its window closed, a twin was held, or a proof failed."""
         settings, now = self._desk.pipeline.settings, datetime.now(UTC)
         if update.state != State.APPROVED or update.credited or not update.review:
             return update
-        window = settings.rule_set.judge(update, update.review).rule.window
-        if window is None or window.next_open(now) <= now:
+        rule = settings.rule_set.judge(update, update.review).rule
+        if not (update.review.twins or rule.after or (rule.window and rule.window.next_open(now) > now)):
             return update
         async with self._store.writing() as tx:
             update = await load_update(tx, update.id)
