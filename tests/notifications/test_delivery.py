@@ -9,7 +9,7 @@ from tagwarden.pipeline.adapters.store.dead_letters import list_dead_letters
 from tagwarden.pipeline.services.notifications import daily_head
 from tests.support.http import Response
 from tests.support.waiting import wait_until
-from tests.support.world import BROKEN, READS_SECRETS, bundle, instance
+from tests.support.world import READS_SECRETS, bundle, instance
 
 
 def webhook(name, server, **settings):
@@ -78,7 +78,8 @@ def test_failing_destinations_hold_up_no_other_and_leak_no_url(world, serve, cap
 
 
 def test_a_stale_fleet_is_one_summary_and_a_failure_that_repeats_is_one_message(world, slack):
-    newer = {"harmless": {}, "risky": {"objects": READS_SECRETS}, "broken": BROKEN}
+    broken = {"config": "mustBeSet: string, ..."}
+    newer = {"harmless": {}, "risky": {"objects": READS_SECRETS}, "broken": broken}
     for name, options in newer.items():
         world.push("1.0.0", name=name)
         world.push("1.1.0", name=name, **options)
@@ -87,8 +88,9 @@ def test_a_stale_fleet_is_one_summary_and_a_failure_that_repeats_is_one_message(
     assert wait_until(lambda: titles(slack)) == ["First run: 3 updates in fleet"]
     assert "critical: Approval needed: fleet/bundles/risky.cue#risky 1.0.0 → 1.1.0" in str(slack.messages[0])
 
-    for comment in ("one", "two"):
-        again = f"// {comment}\n{bundle(broken=instance(world.repository('broken')))}"
+    for lines in (1, 2):
+        moved = instance(world.repository("broken"), values={"note": lines})
+        again = "// A comment.\n" * lines + bundle(broken=moved)
         world.git.commit({"bundles/broken.cue": again, "bundles/typo.cue": "bundle: {"})
         blocked = len(world.events("update.blocked"))
         world.sync()

@@ -1,5 +1,6 @@
 """Which journal entries make one message, how long they wait for each other, and which only repeat."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ PATIENCE, LONGEST = 60.0, 600.0
 PAUSE, LONG_PAUSE = 1.0, 10.0
 _SPREAD_OUT = ("approval.reminded", "update.expired", "update.proposed", "update.healthy", "update.failed")
 
+_LINE_AND_COLUMN = re.compile(r"(?<=[A-Za-z])(:\d+){1,2}(?=[:\s)]|$)")
 _RELATED_FIELDS = ("id", "target", "source", "repository", "from", "to", "fingerprint", "gainedCount", "link")
 
 
@@ -95,7 +97,12 @@ class Statement(NamedTuple):
 def statement_of(entry: Entry) -> Statement:
     data, week = entry.data, timedelta(days=7)
     match entry.type:
-        case "approval.requested" | "update.blocked":
+        case "update.blocked":
+            # Each commit to its bundle has it reviewed again. Other values, or other lines, are no news.
+            problems = _unplaced(data["problems"])
+            gained = sorted((permission["kind"], permission["value"]) for permission in data["gained"])
+            return Statement(f"verdict {entry.subject}", hash_of(data["rule"], problems or gained), week)
+        case "approval.requested":
             # An edit beside the pin brings a fresh review, usually with the same findings.
             return Statement(
                 f"verdict {entry.subject}", hash_of(entry.type, data["fingerprint"], data["rule"]), week
@@ -103,9 +110,15 @@ def statement_of(entry: Entry) -> Statement:
         case "work.failed" | "work.recovered":
             return Statement(f"work {hash_of(data['part'], entry.subject)}", entry.type, timedelta(hours=1))
         case "source.indexed" if data["problems"]:
-            return Statement(f"source {entry.subject}", hash_of(data["problems"]), timedelta(days=1))
+            return Statement(
+                f"source {entry.subject}", hash_of(_unplaced(data["problems"])), timedelta(days=1)
+            )
     # So that it is not said twice when a restart reads the journal again.
     return Statement(f"entry {entry.seq}", "", timedelta(hours=1))
+
+
+def _unplaced(problems: Iterable[str]) -> list[str]:
+    return sorted(_LINE_AND_COLUMN.sub("", problem) for problem in problems)
 
 
 def event_for(entries: Sequence[Entry]) -> dict[str, Any]:
