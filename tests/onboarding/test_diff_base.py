@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tagwarden.pipeline.adapters.programs.server import free_port
+from tests.support import plugins
 from tests.support.cli import tagwarden
 from tests.support.modules import CONFIG_MAP, cue, write_module
 from tests.support.paths import EXAMPLES
@@ -178,3 +179,24 @@ def test_a_change_that_cannot_be_judged_never_passes(world):
     unknown = tagwarden("diff", "--base", "origin/main")
     assert (unknown.code, "shallow clone" in unknown.err) == (2, True)
     assert tagwarden("diff").code == tagwarden("diff", "a", "b", "--base", "HEAD").code == 2
+
+
+def test_a_moved_file_is_compared_with_its_old_self_and_a_copy_is_new(world):
+    world.push("1.0.0", READS_SECRETS)
+    world.push("1.1.0")
+    text = bundle(app=instance(world.repository()))
+    image = plugins.publish(world.repository("feed"), "1.0.0", plugins.CONNECTOR)
+    world.git.commit({"old.cue": text, "plugin.yaml": yaml.safe_dump(plugins.plugin(image=image))})
+    world.git.git("mv", "old.cue", "moved.cue")
+    world.git.git("mv", "plugin.yaml", "bank.yaml")
+    assert diff() == (0, {})
+
+    write(world, "moved.cue", text.replace("1.0.0", "1.1.0"))
+    code, changes = diff()
+    assert (code, list(changes)) == (0, ["moved.cue#app"])
+    assert changes["moved.cue#app"]["lost"][0]["value"] == "get secrets cluster-wide"
+
+    write(world, "moved.cue", text)
+    write(world, "second.cue", text)
+    code, changes = diff()
+    assert (code, {name: each["change"] for name, each in changes.items()}) == (1, {"second.cue#app": "new"})

@@ -1,5 +1,6 @@
 """What a working tree's bundles, Plugins and blueprints may do that those of a git revision may not."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -117,11 +118,12 @@ def _broken(old: Sequence[Fleet], new: Sequence[Fleet], touched: Set[Unit]) -> I
 def _changed(old: Sequence[Fleet], new: Sequence[Fleet], touched: Set[Unit]) -> Iterator[Change]:
     before, after = _findings(old, touched), _findings(new, touched)
     gone = {name: side for name, side in before.items() if name not in after}
+    renamed = _renames(_pins(gone), _pins({name: after[name] for name in after if name not in before}))
     for name, (fleet, finding) in after.items():
         if finding.unfinished:
             raise next(iter(fleet.outages))
         alike = (key for key, side in before.items() if _is_same(side[1].target.pin, finding.target.pin))
-        former = name if name in before else next(alike, "")
+        former = name if name in before else next(alike, renamed.get(name, ""))
         earlier = before.get(former)
         gone.pop(former, None)
         review, release = _review(earlier, fleet, finding), finding.target.baseline
@@ -179,6 +181,29 @@ def _is_same(old: Pin, new: Pin) -> bool:
     """Under another name, because its bundle has a file more or less, or it shares its version otherwise."""
     first, second = set(old.unit.files), set(new.unit.files)
     return (first <= second or second <= first) and bool(old.instances) and old.instances == new.instances
+
+
+def _renames(gone: Mapping[str, Pin], new: Mapping[str, Pin]) -> dict[str, str]:
+    """The former name of each pin whose file has moved. An instance has one heir: a second copy is new."""
+    owners: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for name, pin in gone.items():
+        for identity in _identities(pin):
+            owners[identity].add(name)
+    renamed = {}
+    for name, pin in new.items():
+        formerly = {owner for identity in _identities(pin) for owner in owners.pop(identity, ())}
+        if len(formerly) == 1:
+            renamed[name] = formerly.pop()
+    return renamed
+
+
+def _identities(pin: Pin) -> list[tuple[str, ...]]:
+    names = pin.instances or [pin.name.rpartition("#")[2]]
+    return [(pin.unit.format, pin.repository, name) for name in names]
+
+
+def _pins(findings: Mapping[str, tuple[Fleet, Finding]]) -> dict[str, Pin]:
+    return {name: finding.target.pin for name, (_, finding) in findings.items()}
 
 
 def _unseen(fleets: Sequence[Fleet], touched: Set[Unit]) -> list[str]:

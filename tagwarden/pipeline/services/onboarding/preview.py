@@ -1,6 +1,7 @@
 """What the pipeline would do with a fleet, worked out with the pipeline's own steps and no store."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -55,7 +56,24 @@ def preview(fleet: Fleet, settings: Settings, registries: Registries) -> list[Pr
             prospect.problems = prospect.problems or problems_of(error)
 
     in_parallel(look_ahead, prospects)
+    alone = {prospect.target.pin.name: prospect.updates for prospect in prospects}
+    for prospect in prospects:
+        prospect.updates = [_with_its_twins(update, alone) for update in prospect.updates]
     return prospects
+
+
+def _with_its_twins(update: Update, alone: Mapping[str, Sequence[Update]]) -> Update:
+    """One edit moves every target on the same literal, so an approved update waits for the others."""
+    assert update.review
+    if update.state != State.APPROVED:
+        return update
+    for name in filter(alone.__contains__, update.review.twins):
+        twin = next((each for each in alone[name] if each.new == update.new), None)
+        if not (twin and twin.state == State.APPROVED):
+            stands = f"would be {twin.state}" if twin else f"would have no update to {update.new.label}"
+            reason = f"it shares its version with {update.source}/{name}, which {stands}"
+            return replace(update, state=State.WAITING, reason=reason)
+    return update
 
 
 def _try_offers(prospect: Prospect, offers: list[Release], fleet: Fleet, settings: Settings) -> None:
