@@ -83,7 +83,7 @@ class _Loop:
         self._dead: set[str] = set()
         self._stopping = False
         # Not the server's count of deliveries, which also rises with each busy lease and each restart.
-        self._outages = TTLCache[str, int](maxsize=20_000, ttl=600)
+        self._outages: TTLCache[str, int] = TTLCache(maxsize=20_000, ttl=600)
         # Since the dead letters were last read: another copy may have filed one for the same subject.
         self._succeeded: dict[str, datetime] = {}
         self._seconds = HANDLER_SECONDS.labels(worker)

@@ -93,7 +93,7 @@ class World:
             **({"database": database_url} if database_url else {}),
         }
         self.http = httpx.Client(base_url=self.url, timeout=30, verify=False)  # Plain HTTP: skip loading CAs.
-        self.pipeline = None
+        self.pipeline = self._thread = None
         self._prefix = secrets.token_hex(4)
 
     # Running Tagwarden
@@ -138,7 +138,7 @@ class World:
             self._thread.join()
 
     def answers(self, path):
-        assert self._thread.is_alive(), "Tagwarden has stopped"
+        assert not self._thread or self._thread.is_alive(), "Tagwarden has stopped"
         with suppress(httpx.TransportError):
             return self.http.get(path).status_code == 200
 

@@ -16,18 +16,18 @@ def asyncapi() -> dict[str, Any]:
         [(model, "serialization") for model in models], ref_template="#/components/schemas/{model}"
     )
     channels, operations, messages = {}, {}, {}
-    for type, event in EVENT_TYPES.items():
-        particular = {"type": {"const": type}, "data": references[event.data, "serialization"]}
-        messages[type] = {
-            "name": type,
+    for name, event in EVENT_TYPES.items():
+        particular = {"type": {"const": name}, "data": references[event.data, "serialization"]}
+        messages[name] = {
+            "name": name,
             "summary": event.meaning,
             "payload": {"allOf": [references[CloudEvent, "serialization"], {"properties": particular}]},
         }
-        channels[type] = {
-            "address": event_subject(type),
-            "messages": {type: {"$ref": f"#/components/messages/{type}"}},
+        channels[name] = {
+            "address": event_subject(name),
+            "messages": {name: {"$ref": f"#/components/messages/{name}"}},
         }
-        operations[type] = {"action": "send", "channel": {"$ref": f"#/channels/{type}"}}
+        operations[name] = {"action": "send", "channel": {"$ref": f"#/channels/{name}"}}
     return {
         "asyncapi": "3.0.0",
         "info": {

@@ -71,7 +71,7 @@ class Bus:
                 await self._client.connect(
                     name="tagwarden",
                     max_reconnect_attempts=-1,
-                    reconnect_time_wait=0.5,
+                    reconnect_time_wait=1,
                     ping_interval=10,
                     error_cb=self._note_error,
                     reconnected_cb=self._note_return,
@@ -82,7 +82,8 @@ class Bus:
                 self._last_error = ""
         except (nats.errors.Error, OSError) as error:
             await self.close()
-            raise Outage(f"NATS cannot be used: {str(error) or self._last_error or 'no answer'}") from error
+            cause = self._last_error if isinstance(error, OSError) else ""
+            raise Outage(f"NATS cannot be used: {cause or str(error) or 'no answer'}") from error
 
     async def close(self) -> None:
         with suppress(nats.errors.Error, OSError):
@@ -186,9 +187,10 @@ class Bus:
     async def _note_error(self, error: Exception) -> None:
         """A lost connection gives one line, however often each server then refuses."""
         message = (str(error) or type(error).__name__).removeprefix("nats: ")
+        # A broken connection only follows from the cause before it, such as a refused login.
         if message != self._last_error and not (self._last_error and isinstance(error, OSError)):
             log.warning("NATS: %s", message)
-        self._last_error = message
+            self._last_error = message
 
     async def _note_return(self) -> None:
         self._last_error = ""

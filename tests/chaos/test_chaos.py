@@ -1,0 +1,109 @@
+"""The short form: one fault of each kind. Its evidence is then falsified, so that each check must fail."""
+
+import copy
+
+import pytest
+
+from tests.chaos import checker
+from tests.chaos.faults import FAULTS, plan_faults
+from tests.chaos.run import run_chaos
+from tests.support.programs import require
+
+pytestmark = pytest.mark.timeout(600)
+
+
+@pytest.fixture(scope="module")
+def outcome(tmp_path_factory):
+    require("cue", "nats-server", "docker-registry", "initdb")
+    return run_chaos(tmp_path_factory.mktemp("chaos"), len(FAULTS), 1, print)
+
+
+def test_nothing_is_lost_under_one_fault_of_each_kind(outcome):
+    evidence, struck = outcome
+    assert checker.violations(evidence) == []
+    assert len(struck) == len(FAULTS)
+
+
+def test_the_same_number_gives_the_same_faults():
+    assert plan_faults(100, 7) == plan_faults(100, 7) != plan_faults(100, 8)
+
+
+def leave_the_last_update_out(evidence):
+    commits = evidence.branches["staging"]
+    del commits[max(i for i, commit in enumerate(commits) if commit.update) :]
+
+
+def keep_one_approver(evidence):
+    evidence.votes = [vote for vote in evidence.votes if vote.user == "security-1"]
+
+
+def vote_after_the_push(evidence):
+    evidence.arrivals[checker.commits_with_gains(evidence)[0].id] = 0
+
+
+def write_a_refused_release(evidence):
+    evidence.releases = [release._replace(fit=False) for release in evidence.releases]
+
+
+def go_back(evidence):
+    evidence.releases.reverse()
+
+
+def commit_twice(evidence):
+    commits = evidence.branches["staging"]
+    commits.append(commits[-1]._replace(id="again", update=next(c.update for c in commits if c.update)))
+
+
+def journal_twice(evidence):
+    evidence.journal.append(next(entry for entry in evidence.journal if entry["type"] == "update.applied"))
+
+
+def forget_a_write(evidence):
+    evidence.journal.remove(next(entry for entry in evidence.journal if entry["type"] == "update.applied"))
+
+
+def overwrite_a_developer(evidence):
+    for commits in evidence.branches.values():
+        commits[:] = [commit for commit in commits if commit.id not in evidence.foreign]
+
+
+def leave_an_update_applying(evidence):
+    evidence.states[next(iter(evidence.states))] = "applying"
+
+
+def lose_a_notification(evidence):
+    evidence.notifications = [event for event in evidence.notifications if event["seq"] != 3]
+
+
+def cut_the_journal_short(evidence):
+    del evidence.journal[-5:]
+
+
+def rewrite_an_entry(evidence):
+    evidence.journal[4]["actor"] = "someone-else"
+
+
+@pytest.mark.parametrize(
+    ("falsify", "check"),
+    [
+        (leave_the_last_update_out, checker.every_target_is_at_its_newest_fit_release),
+        (keep_one_approver, checker.nothing_was_written_without_the_approval_that_it_needed),
+        (vote_after_the_push, checker.nothing_was_written_without_the_approval_that_it_needed),
+        (write_a_refused_release, checker.nothing_was_written_without_the_approval_that_it_needed),
+        (go_back, checker.nothing_was_written_without_the_approval_that_it_needed),
+        (commit_twice, checker.each_update_was_committed_once_and_journaled_once),
+        (journal_twice, checker.each_update_was_committed_once_and_journaled_once),
+        (forget_a_write, checker.each_update_was_committed_once_and_journaled_once),
+        (overwrite_a_developer, checker.no_foreign_commit_was_lost),
+        (leave_an_update_applying, checker.no_update_is_stuck_and_no_write_passed_for_drift),
+        (lose_a_notification, checker.every_notification_arrived),
+        (cut_the_journal_short, checker.every_notification_arrived),
+        (rewrite_an_entry, checker.the_chain_verifies),
+        (forget_a_write, checker.the_chain_verifies),
+    ],
+)
+def test_the_checker_notices(outcome, falsify, check):
+    evidence = copy.deepcopy(outcome[0])
+    assert not list(check(evidence))
+    falsify(evidence)
+    assert list(check(evidence))

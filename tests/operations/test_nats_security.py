@@ -1,0 +1,140 @@
+"""Logins and TLS, against a real server that demands them."""
+
+import base64
+import json
+import secrets
+import socket
+
+import nkeys
+import pytest
+
+from tagwarden.pipeline.adapters.bus.jetstream import Bus
+from tagwarden.pipeline.adapters.programs.locate import find_program
+from tagwarden.pipeline.adapters.programs.server import LOOPBACK, Server
+from tagwarden.pipeline.domain.errors import TagwardenError
+from tagwarden.pipeline.settings.model import JetStreamSettings
+from tests.support.programs import require
+from tests.support.relays import private_tls
+
+
+class Nats(Server):
+    name = "nats-server"
+
+    def __init__(self, config):
+        require(self.name)
+        super().__init__()
+        self.config, self.address = config, f"{LOOPBACK}:{self.port}"
+
+    def command(self):
+        (self.scratch / "conf").write_text(f'listen: "{self.address}"\n{self.config}\n')
+        return [find_program(self.name), "-c", self.scratch / "conf", "-js", "-sd", self.scratch]
+
+    def is_ready(self):
+        with socket.create_connection((LOOPBACK, self.port), timeout=2) as connection:
+            return connection.recv(4).startswith(b"INFO")
+
+
+async def stores_a_message(url, patience=10, **settings):
+    bus = Bus(url, JetStreamSettings(**settings))
+    await bus.connect(patience)
+    try:
+        await bus.wake("planner", ["app"])
+    finally:
+        await bus.close()
+
+
+async def refusal(url, **settings):
+    with pytest.raises(TagwardenError) as refused:
+        await stores_a_message(url, patience=2, **settings)
+    return str(refused.value)
+
+
+async def test_a_password_is_sent_and_a_wrong_one_is_named_but_never_shown(caplog):
+    with Nats('authorization { user: tagwarden, password: "right/one@" }') as server:
+        await stores_a_message(f"nats://tagwarden:right%2Fone%40@{server.address}")
+        message = await refusal(f"nats://tagwarden:wrong-one@{server.address}")
+    assert "Authorization Violation" in message
+    assert "wrong-one" not in message + caplog.text
+
+
+@pytest.mark.parametrize("url", ["nats://user:se/cret@127.0.0.1:1", "http://127.0.0.1:1", "nats://", "cret"])
+async def test_a_malformed_url_is_refused_without_being_shown(url):
+    message = await refusal(url)
+    assert "the `nats` setting" in message
+    assert "cret" not in message
+
+
+async def test_tls_checks_the_server_and_presents_the_clients_certificate(tmp_path):
+    ca, other, key = tmp_path / "ca.pem", tmp_path / "other.pem", tmp_path / "ca.key"
+    for certificate in (ca, other):
+        private_tls(certificate)
+    with Nats(f'tls {{ cert_file: "{ca}", key_file: "{key}", ca_file: "{ca}", verify: true }}') as server:
+        url = f"tls://{server.address}"
+        await stores_a_message(url, ca=ca, certificate=ca, key=key)
+        assert "certificate verify failed" in await refusal(url, ca=other, certificate=ca, key=key)
+        assert "NATS cannot be used" in await refusal(url, ca=ca)
+
+
+async def test_a_server_without_tls_is_refused_when_a_ca_is_set(tmp_path, nats_server):
+    private_tls(tmp_path / "ca.pem")
+    assert "secure connection" in await refusal(nats_server.url, ca=tmp_path / "ca.pem")
+
+
+@pytest.mark.parametrize("setting", ["ca", "certificate", "credentials"])
+@pytest.mark.parametrize("content", [None, "not what it should be"])
+async def test_a_missing_or_garbled_file_is_named(tmp_path, nats_server, setting, content):
+    file = tmp_path / "file"
+    if content:
+        file.write_text(content)
+    assert f"`jetstream.{setting}`" in await refusal(nats_server.url, **{setting: file})
+
+
+async def test_a_credentials_file_signs_in_to_an_operators_account(tmp_path):
+    operator, system, account, user, stranger = map(new_key, "OAAUU")
+    unlimited = dict.fromkeys(("subs", "data", "payload"), -1)
+    limits = unlimited | dict.fromkeys(("conn", "disk_storage", "streams", "consumer"), -1)
+    config = {
+        "operator": jwt(operator, operator, type="operator"),
+        "system_account": public(system),
+        "resolver": "MEMORY",
+        "resolver_preload": {
+            public(system): jwt(operator, system, type="account"),
+            public(account): jwt(operator, account, type="account", limits=limits | {"wildcards": True}),
+        },
+    }
+
+    def credentials(key):
+        parts = {
+            "NATS USER JWT": jwt(account, user, type="user", **unlimited),
+            "USER NKEY SEED": key.seed.decode(),
+        }
+        file = tmp_path / f"{public(key)}.creds"
+        file.write_text(
+            "".join(f"-----BEGIN {n}-----\n{text}\n------END {n}------\n\n" for n, text in parts.items())
+        )
+        return file
+
+    with Nats("\n".join(f"{name}: {json.dumps(value)}" for name, value in config.items())) as server:
+        url = f"nats://{server.address}"
+        await stores_a_message(url, credentials=credentials(user))
+        assert "Authorization Violation" in await refusal(url, credentials=credentials(stranger))
+
+
+def new_key(letter):
+    """The first letter of a public key tells its kind: operator, account or user."""
+    return nkeys.from_seed(nkeys.encode_seed(secrets.token_bytes(32), (ord(letter) - ord("A")) << 3))
+
+
+def public(key):
+    return key.public_key.decode()
+
+
+def jwt(issuer, subject, **claims):
+    def encoded(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    body = {"iss": public(issuer), "sub": public(subject), "iat": 1, "nats": claims | {"version": 2}}
+    signed = b".".join(
+        encoded(json.dumps(part).encode()) for part in ({"typ": "JWT", "alg": "ed25519-nkey"}, body)
+    )
+    return (signed + b"." + encoded(issuer.sign(signed))).decode()
