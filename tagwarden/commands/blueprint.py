@@ -49,7 +49,9 @@ def compile_(
     pairs: Annotated[
         list[str] | None, typer.Option("--input", "-i", metavar="NAME=VALUE", help="The value of an input.")
     ] = None,
-    inputs: Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML or JSON map of inputs.")] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A YAML or JSON map of inputs, or -.")
+    ] = None,
     evaluate: Annotated[
         bool, typer.Option("--evaluate", help="Evaluate the static functions even though no input is given.")
     ] = False,
@@ -69,6 +71,8 @@ def compile_(
     from tagwarden.pipeline.formats.cloudify.permissions import blueprint_permissions
     from tagwarden.pipeline.formats.cloudify.views import compilation_json
 
+    if file == inputs == Path("-"):
+        raise TagwardenError("standard input can be read only once")
     values = _input_values(inputs, pairs or []) if inputs or pairs or evaluate else None
     result = compile_blueprint(_main(file, root), load_catalog(catalog), values)
     permissions = blueprint_permissions(result.blueprint) if result.blueprint else ()
@@ -190,11 +194,11 @@ def _main(file: Path, root: Path | None) -> "File":
 
 
 def _input_values(file: Path | None, pairs: list[str]) -> dict[str, Any]:
-    from tagwarden.pipeline.documents.reader import read_documents
+    from tagwarden.pipeline.documents.reader import parse_documents, read_input
     from tagwarden.pipeline.formats.cloudify.checking.inputs import Typed
 
     values: dict[str, Any] = {}
-    for document in read_documents(file) if file else []:
+    for document in parse_documents(*read_input(file), base_60=True) if file else []:
         if not isinstance(document.value, dict):
             raise TagwardenError(f"{file}: expected a map of input names to values")
         values |= document.value

@@ -36,6 +36,9 @@ FilesOption = Annotated[
         help="A CUE, YAML or JSON file of the bundle; - reads CUE. Repeatable.",
     ),
 ]
+MoreFiles = Annotated[
+    list[str] | None, typer.Argument(metavar="[FILE]...", help="More of its files, as in -f *.cue.")
+]
 Workdir = Annotated[str, typer.Option(metavar="DIR", help="The folder from which imports resolve.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")]
 RuntimeFiles = Annotated[
@@ -55,6 +58,7 @@ Kubeconfig = Annotated[
 @app.command()
 def update(
     file: FilesOption,
+    more: MoreFiles = None,
     level: Annotated[Level, typer.Option(help="How far to move versions that have no policy.")] = Level.NONE,
     dry_run: DryRun = False,
     workdir: Workdir = ".",
@@ -71,7 +75,7 @@ def update(
     moved_along: list[str] = []
     try:
         with progress("Asking the registries"):
-            files = _load(file, workdir)
+            files = _load([*file, *(more or ())], workdir)
             plan = plan_updates(files, Registries(), level.value)
         if not plan.errors:
             edited, moved_along = apply_changes(files, plan.changes)
@@ -97,6 +101,7 @@ def update(
 @app.command()
 def pin(
     file: FilesOption,
+    more: MoreFiles = None,
     level: Annotated[Level, typer.Option(help="How far the added policies let versions move.")] = Level.MINOR,
     dry_run: DryRun = False,
     workdir: Workdir = ".",
@@ -113,7 +118,7 @@ def pin(
     plan, written = PinPlan(), {}
     try:
         with progress("Asking the registries"):
-            files = _load(file, workdir)
+            files = _load([*file, *(more or ())], workdir)
             plan = plan_pins(files, Registries(), level.value)
         if not plan.errors:
             written = _results(files, apply_pins(files, plan.pinned))

@@ -209,14 +209,13 @@ def vendor_crd(
 
 @contextmanager
 def _findings(output: Output, files: Sequence["ValuesFile"] = ()) -> Iterator[None]:
-    """Print what is wrong with the input and exit 1. A wrong value is shown where it was last set."""
+    """Print what is wrong with the input and exit 1."""
+    from tagwarden.pipeline.formats.timoni.modules.values import placed
+
     try:
         yield
     except InvalidInput as error:
-        problems = [
-            next(filter(None, (file.claim(problem) for file in reversed(files))), problem)
-            for problem in error.problems
-        ]
+        problems = placed(error.problems, files)
         if output is Output.JSON:
             print_json({"problems": [problem.to_json() for problem in problems]})
         for problem in problems:

@@ -37,8 +37,9 @@ def validate(
     Example:
       tagwarden validate --crd crds/ --old current.yaml next.yaml
     """
+    from tagwarden.pipeline.documents.reader import STDIN
     from tagwarden.pipeline.kube.admission.reports import read_crds, report_on
-    from tagwarden.pipeline.kube.manifests import STDIN, read_manifests
+    from tagwarden.pipeline.kube.manifests import documents_at, manifests_in, read_manifests
 
     if context and not kubeconfig:
         raise typer.BadParameter("needs --kubeconfig", param_hint="--context")
@@ -46,7 +47,7 @@ def validate(
         raise typer.BadParameter("standard input (-) can be read only once")
     crds = [each for path in crd or () for each in read_crds(path)]
     current = [each for path in old or () for each in read_manifests(path)]
-    manifests = [each for path in files for each in read_manifests(path)]
+    manifests = [each for path in files for each in manifests_in(documents_at(path), allow_untyped=True)]
     if not manifests:
         raise TagwardenError(f"no Kubernetes objects in {', '.join(map(str, files))}")
     in_cluster, served = _ask_cluster(kubeconfig, context) if kubeconfig else ([], None)

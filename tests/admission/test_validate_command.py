@@ -116,3 +116,14 @@ def test_a_cluster_supplies_schemas_and_served_versions(kube, write):
         ["FieldValueInvalid"],
         ["NotServed"],
     ]
+
+
+def test_an_object_without_its_type_is_invalid_and_the_others_still_get_verdicts(write):
+    text = f"kind: Widget\n---\nmetadata: {{name: bare}}\n---\n{WIDGETS}"
+    command = ("validate", "--crd", write("crd.yaml", crd(SPEC)), "-", "-o", "json")
+    result = tagwarden(*command, stdin=text.encode())
+    assert (result.code, [each["valid"] for each in result.json]) == (1, [False, False, True, False])
+    assert [(each["path"], each["reason"], each["line"]) for each in result.json[1]["problems"]] == [
+        ("apiVersion", "FieldValueRequired", 3),
+        ("kind", "FieldValueRequired", 3),
+    ]

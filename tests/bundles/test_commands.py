@@ -116,3 +116,17 @@ def test_conditions_on_runtime_values_hide_no_instance_from_update(fleet):
 
     assert result["skipped"] == [{"instance": "extra", "reason": "runtime"}]
     assert fleet.read("b.cue") == before.replace("1.0.0", "1.1.0")
+
+
+def test_one_file_option_takes_several_files(fleet):
+    fleet.push("1.1.0")
+    fleet.write(
+        {
+            "a.cue": bundle(instance("app", "url: URL")),
+            "b.cue": 'bundle: instances: app: module: version: "1.0.0"\n',
+        }
+    )
+
+    result = tagwarden("bundle", "update", "-f", "a.cue", "b.cue", "--level", "minor", "-o", "json")
+
+    assert (result.code, result.json["files"], '"1.1.0"' in fleet.read("b.cue")) == (0, ["b.cue"], True)

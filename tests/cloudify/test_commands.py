@@ -140,3 +140,14 @@ def test_push_plugin_tags_it_with_its_package_version(registry):
     )
 
     assert (result.code, result.json["tag"]) == (0, "1.1.0")
+
+
+def test_unquoted_base_60_is_a_number_in_a_blueprint_and_in_piped_inputs(tmp_path):
+    def outputs(written):
+        text = f"{VERSION}inputs: {{at: {{}}}}\noutputs: {{all: {{value: [{written}, {{get_input: at}}]}}}}\n"
+        (tmp_path / "b.yaml").write_text(text)
+        command = ("blueprint", "compile", tmp_path / "b.yaml", "--inputs", "-", "-o", "json")
+        return tagwarden(*command, stdin=b"at: 1:00").json
+
+    assert outputs('12:30, "12:30"')["template"]["outputs"]["all"]["value"] == [750, "12:30", 60]
+    assert "too long" in outputs("1" + ":1" * 500)["problems"][0]["message"]

@@ -11,7 +11,7 @@ from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.clone import Clone
 from tagwarden.pipeline.adapters.git.errors import AccessDenied, HeadMoved, PushRefused
 from tagwarden.pipeline.adapters.git.hosts.connect import connect_host
-from tagwarden.pipeline.adapters.git.hosts.hooks import is_authentic, pushed_branch
+from tagwarden.pipeline.adapters.git.hosts.hooks import is_authentic
 from tagwarden.pipeline.domain.errors import NotFound, Outage
 from tests.support.keys import ssh_key
 from tests.support.programs import require
@@ -191,4 +191,3 @@ def test_giteas_own_push_hook_is_understood(gitea, repository, bot, serve):
     request = wait_until(lambda: receiver.requests)[0]
     assert is_authentic(request.headers, request.body, "hook-secret")
     assert not is_authentic(request.headers, request.body, "another")
-    assert pushed_branch(request.headers, request.body) == "main"

@@ -2,9 +2,7 @@
 
 import hashlib
 import hmac
-import json
 import time
-from urllib.parse import urlencode
 
 import pytest
 
@@ -12,7 +10,7 @@ from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.errors import AccessDenied
 from tagwarden.pipeline.adapters.git.hosts.api import HostRefused
 from tagwarden.pipeline.adapters.git.hosts.connect import connect_host
-from tagwarden.pipeline.adapters.git.hosts.hooks import is_authentic, pushed_branch
+from tagwarden.pipeline.adapters.git.hosts.hooks import is_authentic
 from tagwarden.pipeline.domain.errors import NotFound, Outage, TagwardenError
 from tests.support.git_hosts import FakeGitHub, FakeGitLab, refuse
 from tests.support.http import Response
@@ -180,13 +178,3 @@ def test_a_hook_needs_the_secret_or_a_signature_of_its_exact_bytes():
     assert not is_authentic({"X-Gitlab-Token": "sécret"}, body, "secret")
     assert not is_authentic({"X-Gitlab-Token": ""}, body, "")
     assert not is_authentic({}, body, "secret")
-
-
-def test_only_a_push_to_a_branch_names_one():
-    push, body = {"X-GitHub-Event": "push"}, json.dumps({"ref": "refs/heads/release/1"}).encode()
-    assert pushed_branch(push, body) == "release/1"
-    assert pushed_branch(push, urlencode({"payload": body}).encode()) == "release/1"
-    assert pushed_branch({"X-Gitlab-Event": "Push Hook"}, body) == "release/1"
-    assert pushed_branch({"X-GitHub-Event": "ping"}, body) is None
-    for other in (b'{"ref": "refs/tags/v1"}', b'{"ref": 1}', b"[]", b"\xff", b"payload=", b"[" * 100_000):
-        assert pushed_branch(push, other) is None

@@ -35,8 +35,16 @@ def test_yaml_quotes_what_kubernetes_would_read_as_another_type():
     )
 
 
-def test_a_wrong_value_exits_1_and_is_shown_where_it_was_written(tmp_path):
-    (values := tmp_path / "v.yaml").write_text("values:\n  replicas: 2\n  greeting: hello\n")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("v.yaml", "values:\n  replicas: 2\n  greeting: hello\n"),
+        ("v.cue", 'values: {\r\n\treplicas: 2\r\n\t"greeting": "hello"\r\n}\r\n'),
+        ("v.cue", '_other: greeting: "hello"\nvalues: replicas: 2\nvalues: greeting: _other.greeting\n'),
+    ],
+)
+def test_a_wrong_value_exits_1_and_is_shown_where_it_was_written(tmp_path, name, text):
+    (values := tmp_path / name).write_text(text)
     result = tagwarden(
         "module", "build", write_example(tmp_path / "m", "1.2.0"), "--name", "a", "-f", values, "-o", "json"
     )

@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 
 from tagwarden.pipeline.cue.lexer import Token, scan
-from tagwarden.pipeline.cue.syntax import Group, Node, parse_tree
+from tagwarden.pipeline.cue.syntax import Group, Node, declarations, parse_tree
 
-_SYMBOLS_THAT_END_A_LINE = {b"?", b"...", b"_|_"}
 _STRING = re.compile(rb'(?P<hashes>#*)(?:"""\s*(?P<block>.*?)\s*"""|"(?P<line>.*)")#*', re.DOTALL)
 
 
@@ -96,23 +95,9 @@ def string_text(token: Node) -> Text | None:
     return Text(value, token.start + start, token.start + end)
 
 
-def _declarations(nodes: Iterable[Node]) -> Iterator[list[Node]]:
-    """A line break ends a declaration unless it follows an operator. Attributes stay with their field."""
-    current: list[Node] = []
-    for node in nodes:
-        if node.kind == "comment":
-            continue
-        if node.kind != "newline" and node.text != b",":
-            current.append(node)
-        elif current and (current[-1].kind != "symbol" or current[-1].text in _SYMBOLS_THAT_END_A_LINE):
-            yield current
-            current = []
-    if current:
-        yield current
-
-
-def _fields(nodes: Iterable[Node], path: tuple[str | None, ...]) -> Iterator[Field]:
-    for declaration in _declarations(nodes):
+def _fields(nodes: Sequence[Node], path: tuple[str | None, ...]) -> Iterator[Field]:
+    for each in declarations(nodes):
+        declaration = each.nodes
         if len(declaration) > 3 and (declaration[0].text, declaration[2].text) == (b"let", b"="):
             labels, value = [declaration[1:2]], declaration[3:]
         else:
@@ -120,8 +105,6 @@ def _fields(nodes: Iterable[Node], path: tuple[str | None, ...]) -> Iterator[Fie
             labels = [declaration[before + 1 : colon] for before, colon in pairwise(colons)]
             value = declaration[colons[-1] + 1 :]
         inner = (*path, *map(_label, labels))
-        attributes = tuple(node for node in value if isinstance(node, Token) and node.kind == "attribute")
-        value = list(takewhile(lambda node: node.kind != "attribute", value))
         if labels and labels[-1] and value:
             yield Field(
                 path=inner,
@@ -130,7 +113,7 @@ def _fields(nodes: Iterable[Node], path: tuple[str | None, ...]) -> Iterator[Fie
                 start=value[0].start,
                 end=value[-1].end,
                 text=string_text(value[0]) if len(value) == 1 else None,
-                attributes=attributes,
+                attributes=each.attributes,
                 is_let=labels[0][:1] != declaration[:1],
                 has_default=_has_default(value),
             )

@@ -31,6 +31,7 @@ class Declaration:
 
     nodes: Sequence[Node]
     doc: tuple[str, ...] = ()
+    attributes: tuple[Token, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +82,10 @@ def parse_tree(source: bytes, file: str = "") -> list[Node]:
 
 
 def declarations(nodes: Sequence[Node]) -> Iterator[Declaration]:
-    """Splits at commas and at the line ends that stand for them. Attributes are left out."""
+    """Splits at commas and at the line ends that stand for them. A lone attribute is left out."""
     current: list[Node] = []
     doc: list[str] = []
+    attributes: list[Token] = []
     line_is_empty = True
     for node in nodes:
         if node.kind == "comment":
@@ -91,16 +93,18 @@ def declarations(nodes: Sequence[Node]) -> Iterator[Declaration]:
                 doc.append(node.text[2:].decode(errors="replace").removeprefix(" ").rstrip())
         elif node.text == b"," or (node.kind == "newline" and current and _can_end(current[-1])):
             if current:
-                yield Declaration(current, tuple(doc))
-            current, doc = [], []
+                yield Declaration(current, tuple(doc), tuple(attributes))
+            current, doc, attributes = [], [], []
         elif node.kind == "newline":
             if line_is_empty and not current:
                 doc = []
-        elif node.kind != "attribute":
+        elif isinstance(node, Group) or node.kind != "attribute":
             current.append(node)
+        elif current:
+            attributes.append(node)
         line_is_empty = node.kind == "newline"
     if current:
-        yield Declaration(current, tuple(doc))
+        yield Declaration(current, tuple(doc), tuple(attributes))
 
 
 def as_field(declaration: Declaration) -> Field | None:
@@ -123,7 +127,7 @@ def unquote(node: Node) -> str | None:
 
 
 def _can_end(node: Node) -> bool:
-    return node.kind != "symbol" or node.text in (b"_|_", b"...")
+    return node.kind != "symbol" or node.text in (b"?", b"_|_", b"...")
 
 
 def _malformed(source: bytes, file: str, token: Token, cause: str) -> InvalidInput:

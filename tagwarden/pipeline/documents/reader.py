@@ -25,17 +25,25 @@ Steps = Sequence[str | int]
 _TAG = "tag:yaml.org,2002:"
 _CHARACTERS_PER_VALUE = 100
 _DUPLICATES_REPORTED = 20
+# Converting one takes time in the square of its length.
+_LONGEST_BASE_60 = 100
 
 
 class _Loader(yaml.CSafeLoader):
     """Builds only plain values. Dates, `=` and `12:30` stay text, as they do for Kubernetes."""
 
+    def __init__(self, stream: str | bytes, base_60: bool = False) -> None:
+        super().__init__(stream)
+        self._base_60 = base_60
+
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         tag = node.tag.removeprefix(_TAG)
-        if isinstance(node, yaml.ScalarNode) and (
-            tag in ("str", "timestamp", "value", "merge") or (tag in ("int", "float") and ":" in node.value)
-        ):
-            return node.value
+        if isinstance(node, yaml.ScalarNode):
+            has_colon = tag in ("int", "float") and ":" in node.value
+            if tag in ("str", "timestamp", "value", "merge") or (has_colon and not self._base_60):
+                return node.value
+            if has_colon and len(node.value) > _LONGEST_BASE_60:
+                raise _refusal(node, "too long for a number in base 60; quote it if it is text")
         if tag not in ("map", "seq", "str", "int", "float", "bool", "null", "binary"):
             raise _refusal(node, f"the tag {node.tag.replace(_TAG, '!!')} is not supported")
         try:
@@ -111,10 +119,12 @@ def read_documents(path: Path, name: str | None = None, *, allow_duplicates: boo
     return parse_documents(read_bytes(path, name), name or str(path), allow_duplicates=allow_duplicates)
 
 
-def parse_documents(data: bytes, file: str, *, allow_duplicates: bool = False) -> list[Document]:
+def parse_documents(
+    data: bytes, file: str, *, allow_duplicates: bool = False, base_60: bool = False
+) -> list[Document]:
     """Every document that is not empty. Raises InvalidInput with the place and the cause.
 
-    With `allow_duplicates`, the last of a repeated key wins.
+    With `allow_duplicates`, the last of a repeated key wins. With `base_60`, `12:30` is 750, as in YAML 1.1.
     """
     if len(data) > MAX_BYTES:
         raise InvalidInput(Problem("too-large", f"larger than {MAX_BYTES >> 20} MiB", file=file))
@@ -124,7 +134,7 @@ def parse_documents(data: bytes, file: str, *, allow_duplicates: bool = False) -
             duplicates = tuple(dict.fromkeys(_duplicates(node, file)))
             if duplicates and not allow_duplicates:
                 raise InvalidInput(*duplicates[:_DUPLICATES_REPORTED])
-            if (value := _Loader("").construct_document(node)) is not None:
+            if (value := _Loader("", base_60).construct_document(node)) is not None:
                 documents.append(Document(file, value, node, duplicates))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark

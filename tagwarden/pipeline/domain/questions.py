@@ -25,14 +25,17 @@ def answers(kind: str, held: str, pattern: str) -> bool:
         return False
     if (asked := parse_url_grant(pattern)) and (url := parse_url_grant(held)):
         return _allows(url[0], asked[0]) and _url_allows(url[1], asked[1])
-    grant, question = Grant.parse(held), _QUESTION.fullmatch(re.sub(r"^\*(?=\w)", "* ", pattern))
+    grant, question = Grant.parse(held), _parse(pattern)
+    if question and held.startswith("built-in role ") and question.group(1, 2, 3) == (ANY, ANY, None):
+        # What such a role allows is not listed, but it is something, wherever it is bound.
+        return held.endswith(" cluster-wide")
     return grant is not None and question is not None and not asked and _grant_answers(grant, question)
 
 
 def value_prefixes(kind: str, pattern: str) -> tuple[str, ...]:
     """Every value that answers `pattern` starts with one of these, so an index can find the candidates."""
     literal = pattern.partition(ANY)[0]
-    if kind == "rbac" and (question := _QUESTION.fullmatch(pattern)):
+    if kind == "rbac" and (question := _parse(pattern)):
         verb, resource = question[1], question[2].partition(ANY)[0]
         if ANY in verb:
             return tuple(sorted({literal, "* "})) if literal else ("",)
@@ -43,6 +46,12 @@ def value_prefixes(kind: str, pattern: str) -> tuple[str, ...]:
     if family == "traffic" or not literal:
         return ("",)
     return tuple(sorted({literal, family or literal, *covering_values(kind, pattern)}))
+
+
+def _parse(pattern: str) -> re.Match[str] | None:
+    """A first `*` can stand for the verb, as in `*secrets*`, or for verb and resource, as in `* in shop`."""
+    pattern = re.sub(r"^\*(?= (in \S+|cluster-wide)$)", "* *", pattern)
+    return _QUESTION.fullmatch(re.sub(r"^\*(?=\w)", "* ", pattern))
 
 
 def _matches(text: str, pattern: str) -> bool:

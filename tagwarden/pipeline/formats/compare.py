@@ -10,7 +10,7 @@ from tagwarden.pipeline.domain.errors import InvalidInput, TagwardenError
 from tagwarden.pipeline.domain.permissions import Permission, PermissionDiff, diff_permissions, riskiest_first
 from tagwarden.pipeline.formats.openfief.plugin import is_kind, resource_permissions
 from tagwarden.pipeline.formats.timoni.modules.service import Modules
-from tagwarden.pipeline.formats.timoni.modules.values import ValuesFile
+from tagwarden.pipeline.formats.timoni.modules.values import ValuesFile, placed
 from tagwarden.pipeline.kube.manifests import documents_at, manifests_in
 from tagwarden.pipeline.kube.permissions import compare_objects
 
@@ -108,9 +108,7 @@ def _build(address: str, options: Options) -> list[dict[str, Any]]:
         overlays = [file.values for file in options.values]
         return modules.build(module, options.name, options.namespace, overlays).objects
     except InvalidInput as error:
-        claims = [
-            next(filter(None, (f.claim(p) for f in reversed(options.values))), p) for p in error.problems
-        ]
+        claims = placed(error.problems, options.values)
         raise InvalidInput(
             *(replace(p, message=f"{p.message} (building {address})") for p in claims)
         ) from error

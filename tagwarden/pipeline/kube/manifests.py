@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tagwarden.pipeline.documents.reader import STDIN as STDIN
 from tagwarden.pipeline.documents.reader import Document, Steps, dotted, parse_documents, read_input
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
@@ -21,6 +20,12 @@ class Manifest:
     value: dict[str, Any]
     document: Document
     steps: Steps = ()
+
+    @property
+    def missing(self) -> list[str]:
+        """Those of `apiVersion` and `kind` that it does not give."""
+        given = {key for key, item in self.value.items() if item and isinstance(item, str)}
+        return [key for key in ("apiVersion", "kind") if key not in given]
 
     def problem(self, steps: Steps, reason: str, message: str) -> Problem:
         mark = self.document.locate([*self.steps, *steps])
@@ -48,13 +53,20 @@ def documents_at(path: Path | str) -> list[Document]:
     return [found for file in files for found in parse_documents(*read_input(file), allow_duplicates=True)]
 
 
-def manifests_in(documents: Iterable[Document]) -> list[Manifest]:
-    """Lists are expanded. Anything that is not an object is refused: skipping it could hide something."""
+def manifests_in(documents: Iterable[Document], *, allow_untyped: bool = False) -> list[Manifest]:
+    """Lists are expanded. Anything that is not an object is refused: skipping it could hide something.
+
+    With `allow_untyped`, the caller answers for what is `missing`.
+    """
     manifests: list[Manifest] = []
     for document in documents:
         if document.duplicates:
             raise InvalidInput(document.duplicates[0])
-        manifests += _expand(_as_json(document.value), document, ())
+        for manifest in _expand(_as_json(document.value), document, ()):
+            if manifest.missing and not allow_untyped:
+                message = f"not a Kubernetes object: it has no {' and no '.join(manifest.missing)}"
+                raise InvalidInput(document.problem(manifest.steps, "not-an-object", message))
+            manifests.append(manifest)
     return manifests
 
 
@@ -72,11 +84,6 @@ def _expand(value: Any, document: Document, steps: Steps) -> Iterator[Manifest]:
         items = [implied | item if isinstance(item, dict) else item for item in value["items"]]
         yield from _expand(items, document, (*steps, "items"))
     elif value.get("kind") != "List":
-        if missing := [
-            key for key in ("apiVersion", "kind") if not (value.get(key) and type(value[key]) is str)
-        ]:
-            message = f"not a Kubernetes object: it has no {' and no '.join(missing)}"
-            raise InvalidInput(document.problem(steps, "not-an-object", message))
         yield Manifest(value, document, steps)
 
 

@@ -40,7 +40,7 @@ class Masker:
     """Masks the given secrets, as they are and encoded, and whatever looks like a credential."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for secret in secrets if secret.strip() for form in _forms(secret)}
+        forms = {form for secret in secrets if secret.strip() for form in spellings(secret)}
         self._short = sorted((form for form in forms if len(form) < _SHORTEST_FRAGMENT), reverse=True)
         # Filed by their ends, since secrets often start alike. The cost then does not grow with their number.
         self._by_ending: dict[str, list[str]] = {}
@@ -83,14 +83,21 @@ def _contents(secret: KubeObject) -> Iterator[str]:
     for encoded in secret["data"].text_map().values():
         yield encoded
         with suppress(ValueError):
-            yield base64.b64decode(encoded, validate=True).decode()
+            yield base64.b64decode(encoded).decode()
 
 
-def _forms(secret: str) -> Iterator[str]:
+def spellings(secret: str, shortest_line: int = 16) -> Iterator[str]:
+    """How a secret may show in other text: as it is, escaped, encoded, or one long line at a time."""
     raw = secret.encode(errors="replace")
-    yield from (secret, secret.strip(), quote(raw, safe=""), base64.b64encode(raw).decode())
+    yield from (
+        secret,
+        secret.strip(),
+        repr(secret)[1:-1],
+        quote(raw, safe=""),
+        base64.b64encode(raw).decode(),
+    )
     yield from (json.dumps(secret, ensure_ascii=escaped)[1:-1] for escaped in (True, False))
-    yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= 16)
+    yield from (line.strip() for line in secret.splitlines() if len(line.strip()) >= shortest_line)
     # Inside longer base64 the secret can start at any of three offsets. Its edges mix with their neighbours.
     for offset, first in enumerate((0, 2, 3)):
         middle = base64.b64encode(bytes(offset) + raw).decode()[first : (offset + len(raw)) * 4 // 3]

@@ -8,9 +8,9 @@ from typing import Any
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.kube.admission.fields import Object, is_crd, text_at, title_of
-from tagwarden.pipeline.kube.admission.review import Reviewer, Served
+from tagwarden.pipeline.kube.admission.review import Findings, Reviewer, Served
 from tagwarden.pipeline.kube.admission.validator import missing_parts
-from tagwarden.pipeline.kube.admission.violations import Violation
+from tagwarden.pipeline.kube.admission.violations import Reason, Violation
 from tagwarden.pipeline.kube.manifests import Manifest, documents_at, manifests_in
 
 
@@ -62,7 +62,8 @@ def report_on(
     reviewer = Reviewer([*crds, *new], in_cluster, [manifest.value for manifest in old], served)
     reports = []
     for manifest in manifests:
-        found = reviewer.check(manifest.value)
+        untyped = [Violation((key,), Reason.REQUIRED) for key in manifest.missing]
+        found = Findings(untyped, []) if untyped else reviewer.check(manifest.value)
         problems = [_placed(manifest, each) for each in found.violations]
         hazards = [_placed(manifest, each) for each in found.hazards]
         reports.append(Report(manifest.value, problems, hazards, found.has_schema, found.unchecked))

@@ -1,8 +1,6 @@
 """Whether a cluster would take a set of objects in place of the current ones."""
 
-import base64
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from tagwarden.pipeline.domain.problems import Problem
@@ -18,6 +16,7 @@ from tagwarden.pipeline.kube.admission.fields import (
 from tagwarden.pipeline.kube.admission.hazards import change_hazards, removal_hazards
 from tagwarden.pipeline.kube.admission.validator import CrdVersion, missing_parts, versions_of
 from tagwarden.pipeline.kube.admission.violations import Reason, Violation
+from tagwarden.pipeline.kube.masking import MASK, secret_values
 
 Served = Collection[tuple[str, str]]
 
@@ -117,7 +116,8 @@ def check_objects(
     results = [(obj, reviewer.check(obj)) for obj in new]
     problems = [(obj, each) for obj, found in results for each in found.violations]
     hazards = [(obj, each) for obj, found in results for each in found.hazards] + list(reviewer.removals(new))
-    secrets = sorted(set(_secret_texts([*new, *old])), key=len, reverse=True) if problems else []
+    contents = map(str.strip, secret_values(map(dict, [*new, *old])) if problems else ())
+    secrets = sorted((text for text in contents if len(text) >= _SHORTEST_MASKED), key=len, reverse=True)
     return Admission(
         tuple(_problem(obj, violation, secrets) for obj, violation in problems),
         tuple(_problem(obj, hazard, ()) for obj, hazard in hazards),
@@ -129,16 +129,5 @@ def _problem(obj: Object, violation: Violation, secrets: Iterable[str]) -> Probl
     problem = violation.to_problem(with_value=False)
     message = problem.message
     for secret in secrets:  # A rule's own message may quote a value that a Secret holds too.
-        message = message.replace(secret, "***")
+        message = message.replace(secret, MASK)
     return replace(problem, message=f"{title_of(obj)}: {message}")
-
-
-def _secret_texts(objects: Iterable[Object]) -> Iterator[str]:
-    for secret in (obj for obj in objects if group_kind(obj) == ("", "Secret")):
-        for field in ("data", "stringData"):
-            entries = secret.get(field)
-            for value in map(str, entries.values() if isinstance(entries, dict) else ()):
-                texts = [value.strip()]
-                with suppress(ValueError):
-                    texts += [base64.b64decode(value).decode().strip()] if field == "data" else []
-                yield from (text for text in texts if len(text) >= _SHORTEST_MASKED)

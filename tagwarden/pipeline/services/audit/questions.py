@@ -1,10 +1,9 @@
 """What can be asked. Each model is also the query string of its route."""
 
-import re
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from tagwarden.pipeline.domain.events import Data, check_event_pattern
 from tagwarden.pipeline.domain.history import Approval
@@ -73,12 +72,6 @@ class HistoryQuestion(Question):
     approval: list[Approval] = Field(default=[], max_length=4)
     where: Words | None = None
     """A CEL condition on the fields of an item."""
-
-    @field_validator("value")
-    @classmethod
-    def _with_verb_and_resource(cls, value: str | None) -> str | None:
-        """`* in shop` means any verb on anything there, which a cluster-wide grant answers too."""
-        return value and re.sub(r"^\*(?= (in \S+|cluster-wide)$)", "* *", value)
 
 
 class PermissionQuestion(HistoryQuestion):

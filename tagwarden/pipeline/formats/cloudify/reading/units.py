@@ -68,7 +68,7 @@ def read_document(name: str, data: bytes) -> Document:
     if len(data) > MAX_FILE_BYTES:
         raise InvalidInput(Problem("limit", f"larger than {MAX_FILE_BYTES >> 20} MiB", file=name))
     try:
-        documents = parse_documents(data, name, allow_duplicates=True)
+        documents = parse_documents(data, name, allow_duplicates=True, base_60=True)
     except InvalidInput as error:
         found = error.problems[0]
         code = Fault.SYNTAX.value[1] if found.reason == "syntax" else None

@@ -1,13 +1,15 @@
 """Values files, and Timoni's way of laying one set of values over another."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from tagwarden.pipeline.cue import data, program
-from tagwarden.pipeline.cue.lexer import MAX_DEPTH
+from tagwarden.pipeline.cue.lexer import MAX_DEPTH, line_and_column
+from tagwarden.pipeline.cue.outline import read_fields
 from tagwarden.pipeline.documents.reader import MAX_BYTES, Document, Steps, dotted, parse_documents
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
@@ -68,16 +70,25 @@ def extract_value(source: bytes, expression: str, file: str = "-") -> Any:
 class ValuesFile:
     name: str
     values: dict[str, Any] = field(repr=False)
-    document: Document | None = field(default=None, repr=False)
+    # What places a value: a YAML or JSON document, or CUE text.
+    source: Document | bytes = field(default=b"", repr=False)
 
     def claim(self, problem: Problem) -> Problem | None:
         """The problem placed in this file, if it is about a value that this file sets."""
         steps = _find(self.values, ("values",), problem.path)
         if steps is None:
             return None
-        if self.document:
-            return self.document.problem(steps, problem.reason, problem.message)
-        return replace(problem, file=self.name, line=None, column=None)
+        if isinstance(self.source, Document):
+            return self.source.problem(steps, problem.reason, problem.message)
+        line, column = _place_in_cue(self.source, steps)
+        return replace(problem, file=self.name, line=line, column=column)
+
+
+def placed(problems: Iterable[Problem], files: Sequence[ValuesFile]) -> list[Problem]:
+    """A wrong value is shown where it was last set."""
+    return [
+        next(filter(None, (file.claim(problem) for file in reversed(files))), problem) for problem in problems
+    ]
 
 
 def parse_values(source: bytes, file: str) -> ValuesFile:
@@ -85,7 +96,7 @@ def parse_values(source: bytes, file: str) -> ValuesFile:
     suffix = Path(file).suffix.lower()
     if suffix in (".yaml", ".yml", ".json") or (suffix != ".cue" and _YAML_OR_JSON.search(source)):
         return _yaml_values(source, file)
-    return ValuesFile(file, _struct(_cue_values(source, file), file))
+    return ValuesFile(file, _struct(_cue_values(source, file), file), source)
 
 
 def _yaml_values(source: bytes, file: str) -> ValuesFile:
@@ -135,6 +146,21 @@ def _find(value: Any, steps: Steps, path: str) -> Steps | None:
         return None
     items = enumerate(value) if isinstance(value, list) else ((data.key_text(k), v) for k, v in value.items())
     return next(filter(None, (_find(item, (*steps, step), path) for step, item in items)), None)
+
+
+def _place_in_cue(source: bytes, steps: Steps) -> tuple[int, int] | tuple[None, None]:
+    """The field that spells out most of the steps. A list's items are placed at the list."""
+    labels = tuple(takewhile(lambda step: isinstance(step, str), steps))
+    try:
+        fields = read_fields(source)
+    except InvalidInput:
+        return None, None
+    on_the_way = [each for each in fields if each.path[: len(labels)] == labels[: len(each.path)]]
+    if not on_the_way:
+        return None, None
+    found = max(on_the_way, key=lambda each: min(len(each.path), len(labels)))
+    goes_deeper = len(found.path) > len(labels)
+    return line_and_column(source, found.declaration_start if goes_deeper else found.label_start)
 
 
 def _conflict(steps: Steps, message: str) -> InvalidInput:

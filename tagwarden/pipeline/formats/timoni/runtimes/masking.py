@@ -1,20 +1,19 @@
 """Keeps runtime values that are secret out of everything that is shown or stored."""
 
-import base64
 import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
-from urllib.parse import quote
 
 from tagwarden.pipeline.domain.errors import InvalidInput, TagwardenError
 from tagwarden.pipeline.domain.permissions import Permission
 from tagwarden.pipeline.domain.problems import Problem
+from tagwarden.pipeline.kube.masking import spellings
 
 # Masking every `1` or `true` in a diff would ruin it, and would give the value away.
-SHORTEST_MASKED = 4
+_SHORTEST_MASKED = 4
 # Below this length a value may be part of an innocent word, so it is masked only where it stands alone.
 _SHORTEST_INSIDE_A_WORD = 8
 
@@ -23,9 +22,13 @@ class Mask:
     """Replaces each secret with `<its name>`, also where it is escaped, URL-encoded or in base64."""
 
     def __init__(self, secrets: Mapping[str, str]) -> None:
-        kept = {k: v for k, v in secrets.items() if len(v) >= SHORTEST_MASKED and v not in ("true", "false")}
+        kept = {name: value for name, value in secrets.items() if _is_worth_masking(value)}
         self.secrets = tuple(kept.values())
-        self._names = {form: f"<{name}>" for name, value in kept.items() for form in _forms(value)}
+        self._names = {
+            form: f"<{name}>"
+            for name, value in kept.items()
+            for form in filter(_is_worth_masking, spellings(value, _SHORTEST_INSIDE_A_WORD))
+        }
         longest_first = sorted(self._names, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(_pattern, longest_first)))
 
@@ -61,20 +64,8 @@ class Mask:
             raise error from None
 
 
-def _forms(value: str) -> set[str]:
-    escaped = (json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1], repr(value)[1:-1])
-    lines = (line.strip() for line in value.splitlines())
-    parts = {
-        part for part in (*lines, *_inside_base64(value.encode())) if len(part) >= _SHORTEST_INSIDE_A_WORD
-    }
-    return {value, *escaped, quote(value, safe=""), base64.b64encode(value.encode()).decode(), *parts}
-
-
-def _inside_base64(data: bytes) -> Iterator[str]:
-    """How the data shows in the base64 of a longer text, for each of the three ways that it can line up."""
-    for skipped in range(3):
-        rest = data[skipped:]
-        yield base64.b64encode(rest[: len(rest) // 3 * 3]).decode()
+def _is_worth_masking(text: str) -> bool:
+    return len(text) >= _SHORTEST_MASKED and text not in ("true", "false")
 
 
 def _pattern(form: str) -> str:
