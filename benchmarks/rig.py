@@ -87,10 +87,11 @@ class Rig:
         """From here on, note each event with the time at which a subscriber has it."""
         subscribed = threading.Event()
 
+        async def ignore(_):
+            """The server goes away at the end."""
+
         async def listen():
-            client = await nats.connect(
-                self.nats.url, allow_reconnect=False, error_cb=lambda _: asyncio.sleep(0)
-            )
+            client = await nats.connect(self.nats.url, allow_reconnect=False, error_cb=ignore)
             subscription = await client.subscribe("tagwarden.>")
             await client.flush()
             subscribed.set()
@@ -98,11 +99,11 @@ class Rig:
                 self._events.put((time.perf_counter(), json.loads(message.data)))
 
         threading.Thread(target=asyncio.run, args=(listen(),), daemon=True).start()
-        subscribed.wait(30)
+        assert subscribed.wait(30)
 
     def next_event(self, *types):
         while True:
-            moment, event = self._events.get(timeout=600)
+            moment, event = self._events.get(timeout=120)
             if event["type"] in types:
                 assert event["type"] != "update.blocked", event["data"]["problems"]
                 return moment, event
@@ -168,7 +169,7 @@ def open_rig():
 
 
 def example_module():
-    return read_module(EXAMPLES / "modules" / "storefront")
+    return read_module(EXAMPLES / "modules" / "storefront", resolve_symlinks=False)
 
 
 def typical_module():
@@ -177,7 +178,7 @@ def typical_module():
         return "the example module", example_module(), lambda n: {"greeting": f"shop {n}"}
     folder = Path(tempfile.mkdtemp())
     unpack((CORPUS / "timoni-modules" / "redis.tar.gz").read_bytes(), folder)
-    files = read_module(folder)
+    files = read_module(folder, resolve_symlinks=False)
     shutil.rmtree(folder)
     return "the redis module", files, lambda n: {"maxmemory": 256 + n}
 

@@ -7,7 +7,7 @@ call at a time, and that call answers every message that arrived before it began
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NoReturn
@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[str], Awaitable[None]]
 SubjectOf = Callable[[CloudEvent], str]
+Sieve = Callable[[Collection[str]], Awaitable[Collection[str]]]
 
 # An outage becomes a dead letter at this try, and its message is dropped at the last. Timers bring it back.
 REPORT_AT, LAST_TRY = 3, 6
@@ -49,11 +50,18 @@ def its_source(event: CloudEvent) -> str:
 
 
 async def serve(
-    pipeline: Pipeline, worker: str, handle: Handler, on: Mapping[str, SubjectOf] | None = None
+    pipeline: Pipeline,
+    worker: str,
+    handle: Handler,
+    on: Mapping[str, SubjectOf] | None = None,
+    sieve: Sieve | None = None,
 ) -> None:
-    """Run `handle` for each wake-up of `worker`, and for each event of the types in `on`, until cancelled."""
+    """Run `handle` for each wake-up of `worker`, and for each event of the types in `on`, until cancelled.
+
+    A `sieve` says, for a whole batch at once, which subjects are worth that.
+    """
     triggers = {event_subject(type): subject_of for type, subject_of in (on or {}).items()}
-    await _Loop(pipeline, worker, handle).run({wake_subject(worker): its_subject, **triggers})
+    await _Loop(pipeline, worker, handle, sieve).run({wake_subject(worker): its_subject, **triggers})
 
 
 async def keep_running(name: str, work: Callable[[], Awaitable[None]], pause: float) -> NoReturn:
@@ -74,8 +82,9 @@ async def keep_running(name: str, work: Callable[[], Awaitable[None]], pause: fl
 
 
 class _Loop:
-    def __init__(self, pipeline: Pipeline, worker: str, handle: Handler) -> None:
-        self._bus, self._store, self._worker, self._handle = pipeline.bus, pipeline.store, worker, handle
+    def __init__(self, pipeline: Pipeline, worker: str, handle: Handler, sieve: Sieve | None) -> None:
+        self._bus, self._store, self._worker = pipeline.bus, pipeline.store, worker
+        self._handle, self._sieve = handle, sieve
         self._waiting: dict[str, list[Msg]] = {}
         self._in_hand: dict[str, list[Msg]] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
@@ -102,20 +111,32 @@ class _Loop:
 
     async def _receive(self, bus_subject: str, subject_of: SubjectOf) -> None:
         async for batch in self._bus.consume(self._worker, bus_subject):
+            named = []
             for message in batch:
                 try:
-                    subject = subject_of(CloudEvent.model_validate_json(message.data))
+                    named.append((subject_of(CloudEvent.model_validate_json(message.data)), message))
                 except ValidationError:
                     log.warning("%s drops a message on %s that is not an event", self._worker, bus_subject)
                     self._failures["message"].inc()
                     await _tell(message.term())
-                    continue
-                await self._room.acquire()
-                self._waiting.setdefault(subject, []).append(message)
-                if subject in self._running:
-                    self._room.release()
-                else:
-                    self._running[subject] = asyncio.create_task(self._drain(subject))
+            worth_it = await self._sift({subject for subject, _ in named})
+            for subject, message in named:
+                await (self._take(subject, message) if subject in worth_it else _tell(message.ack()))
+
+    async def _sift(self, subjects: set[str]) -> Collection[str]:
+        if self._sieve:
+            # The handler meets the same failure, and reports it.
+            with suppress(Exception):
+                return {*await self._sieve(subjects), *subjects & self._dead}
+        return subjects
+
+    async def _take(self, subject: str, message: Msg) -> None:
+        await self._room.acquire()
+        self._waiting.setdefault(subject, []).append(message)
+        if subject in self._running:
+            self._room.release()
+        else:
+            self._running[subject] = asyncio.create_task(self._drain(subject))
 
     async def _drain(self, subject: str) -> None:
         try:

@@ -1,5 +1,8 @@
 """Plans updates for a repository that was pushed to, or is due a poll."""
 
+from collections.abc import Collection
+
+from tagwarden.pipeline.adapters.store.targets import pinned_among
 from tagwarden.pipeline.services.context import Lanes, Pipeline
 from tagwarden.pipeline.services.plan import plan_repository
 from tagwarden.workers.loop import serve
@@ -12,4 +15,9 @@ async def run(pipeline: Pipeline) -> None:
         async with hosts[repository.partition("/")[0]]:
             await plan_repository(pipeline, repository)
 
-    await serve(pipeline, "planner", plan)
+    async def pinned(repositories: Collection[str]) -> Collection[str]:
+        """A registry reports every push, and most are of repositories that nothing pins."""
+        async with pipeline.store.reading() as db:
+            return await pinned_among(db, repositories)
+
+    await serve(pipeline, "planner", plan, sieve=pinned)

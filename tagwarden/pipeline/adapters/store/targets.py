@@ -11,6 +11,7 @@ from tagwarden.pipeline.domain.errors import NotFound
 from tagwarden.pipeline.domain.targets import Target
 
 _COLUMNS = [targets.c[name] for name in Target.__slots__]
+_PINNED = sa.select(targets.c.repository).distinct().where(targets.c.repository.in_(sa.bindparam("among")))
 _TARGETS = sa.select(*_COLUMNS).order_by(targets.c.name)
 _WITH_REVISION = (
     sa.select(*_COLUMNS, sources.c.revision, sources.c.shared_generation)
@@ -21,6 +22,10 @@ _WITH_REVISION = (
 
 async def list_targets(db: Reader, *conditions: sa.ColumnElement[bool], **equal: str) -> list[Target]:
     return [Target(**row) for row in await db.rows(_TARGETS.where(*conditions).filter_by(**equal))]
+
+
+async def pinned_among(db: Reader, repositories: Iterable[str]) -> Sequence[str]:
+    return await db.column(_PINNED, among=list(repositories))
 
 
 async def targets_named(db: Reader, names: Iterable[str]) -> list[Target]:
