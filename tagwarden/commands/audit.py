@@ -234,7 +234,8 @@ def _detail(entry: Item) -> str:
         move = f"{data['target']} {data['from']['version']} -> {data['to']['version']}"
         return _line(": ".join(filter(None, (move, data["reason"]))))
     if entry["type"] == "source.indexed":
-        return f"at {data['commit'][:12]}: {data['changed']} of {data['targets']} targets changed"
+        at = f"at {data['commit'][:12]}: " if data["commit"] else ""
+        return f"{at}{data['changed']} of {data['targets']} targets changed"
     said = (data.get(name) for name in ("control", "change", "tag", "message", "reason"))
     return _line(": ".join(filter(None, said)))
 

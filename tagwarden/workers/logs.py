@@ -88,7 +88,8 @@ def _about_another_thing(entry: Entry) -> tuple[str, str]:
             return f"{entry.subject}:{data['tag']}", data["digest"][:19]
         case "source.indexed":
             counts = f"targets {data['targets']}, changed {data['changed']}"
-            return f"{entry.subject} at {data['commit'][:12]}", "; ".join([counts, *data["problems"][:1]])
+            at = f" at {data['commit'][:12]}" if data["commit"] else ""
+            return entry.subject + at, "; ".join([counts, *data["problems"][:1]])
         case "cluster.changed":
             return data["cluster"], f"{data['kind']} {data['namespace']}/{data['name']} {data['change']}"
         case "work.failed":

@@ -9,26 +9,34 @@ from tests.support.world import READS_SECRETS, TARGET
 FEED = "fleet/plugins/feed.yaml#feed"
 
 
-def test_a_plugin_is_updated_in_git_and_followed_in_the_cluster(prod):
-    world, place = prod.world, {"namespace": prod.namespace}
+def in_git(prod):
+    return list(yaml.safe_load_all(prod.world.git.read("plugins/feed.yaml")))
 
-    def deploy(effective):
-        for resource in yaml.safe_load_all(world.git.read("plugins/feed.yaml")):
-            prod.kube.apply(resource, manager="gitops")
-        prod.report(effective)
 
-    first = prod.publish("1.0.0", asking())
-    resources = [plugin(asking(), image=first, policy="semver:1.x", **place), grant(asking(), **place)]
-    world.git.commit({"plugins/feed.yaml": yaml.safe_dump_all(resources)})
-    deploy(asking())
-    world.source |= {"plugins": ["plugins/*.yaml"], "cluster": "prod"}
+def deploy(prod, effective):
+    for resource in in_git(prod):
+        prod.kube.apply(resource, manager="gitops")
+    prod.report(effective)
+
+
+def start_with_a_plugin_in_git(prod, manifest):
+    image, place = prod.publish("1.0.0", manifest), {"namespace": prod.namespace}
+    resources = [plugin(manifest, image=image, policy="semver:1.x", **place), grant(manifest, **place)]
+    prod.world.git.commit({"plugins/feed.yaml": yaml.safe_dump_all(resources)})
+    deploy(prod, manifest)
+    prod.world.source |= {"plugins": ["plugins/*.yaml"], "cluster": "prod"}
     prod.start(write="apply")
+    return image
+
+
+def test_a_plugin_is_updated_in_git_and_followed_in_the_cluster(prod):
+    world, first = prod.world, start_with_a_plugin_in_git(prod, asking())
 
     prod.publish("1.1.0", asking("new.example"))
     world.approve(world.reaches("1.1.0", "pending"))
     world.reaches("1.1.0", "applied")
     assert prod.get("Plugin")["spec"]["image"] == first
-    deploy(asking("new.example"))
+    deploy(prod, asking("new.example"))
     world.reaches("1.1.0", "healthy")
     assert prod.comes_to_hold("effective", "new.example:443", FEED).approved_by == ("security-1",)
     prod.catch_up()
@@ -43,7 +51,39 @@ def test_a_plugin_is_updated_in_git_and_followed_in_the_cluster(prod):
         world.api("POST", "/grants/revoke", json={"target": FEED, "values": ["new.example"]}).status_code
         == 200
     )
-    assert list(yaml.safe_load_all(world.git.read("plugins/feed.yaml")))[1]["spec"] == asking()
+    assert in_git(prod)[1]["spec"] == asking()
+
+
+def test_a_grant_in_git_is_trimmed_once_the_rollout_is_confirmed(prod):
+    start_with_a_plugin_in_git(prod, asking("old.example", "kept.example"))
+    prod.publish("1.0.1", asking("kept.example"))
+    prod.world.reaches("1.0.1", "applied")
+    assert in_git(prod)[1]["spec"]["egress"] == ["old.example", "kept.example"]
+    deploy(prod, asking("kept.example"))
+    assert prod.world.event("permission.revoked").data["target"] == FEED
+    assert in_git(prod)[1]["spec"]["egress"] == ["kept.example"]
+
+
+def test_asking_for_more_than_git_does_is_drift(prod):
+    start_with_a_plugin_in_git(prod, asking())
+    prod.comes_to_hold("effective", "connector", FEED)
+    prod.ask_for(asking("new.example"))
+    drift = prod.world.event("drift.detected", kind="request-widened").data
+    assert (drift["target"], drift["by"], drift["gainedCount"]) == (FEED, "kubectl-edit", 1)
+
+
+def test_history_ends_only_where_it_is_no_longer_seen(prod):
+    world = prod.world
+    start_with_a_plugin_in_git(prod, asking())
+    prod.comes_to_hold("effective", "connector", FEED)
+    world.start(sources=[])
+    assert prod.comes_to_hold("effective", "connector").approval == "baseline"
+
+    world.start(sources=[world.source])
+    prod.comes_to_hold("effective", "connector", FEED)
+    del world.source["cluster"]
+    world.start(clusters=[])
+    assert (prod.history("effective", FEED), world.events("drift.detected")) == ({}, [])
 
 
 CHECK = """timoni: healthChecks: lease: {

@@ -1,11 +1,12 @@
 """Plugins that live in a cluster are updated there."""
 
+from datetime import timedelta
 from unittest import mock
 
 import yaml
 
 from tagwarden.pipeline.domain.errors import Outage
-from tagwarden.pipeline.services.clusters import writing
+from tagwarden.pipeline.services.clusters import landing, writing
 from tagwarden.pipeline.services.clusters.tracking import track
 from tests.support.cli import tagwarden
 from tests.support.paths import CORPUS, needs_corpus
@@ -279,3 +280,53 @@ def test_the_digest_policy_follows_one_tag(prod):
     )
     world.approve(update)
     wait_until(lambda: prod.get("Plugin")["spec"]["image"] == image)
+
+
+def test_an_unknown_field_is_asked_about_once_and_holds_up_no_release(prod):
+    world = prod.world
+    prod.install(asking(novel=1))
+    prod.start()
+    world.approve(world.reaches("1.0.0", "pending"))
+    world.reaches("1.0.0", "applied")
+
+    prod.start(write="apply")
+    prod.publish("1.1.0", asking(novel=2))
+    world.approve(world.reaches("1.1.0", "pending"))
+    world.reaches("1.1.0", "applied")
+    prod.catch_up()
+    assert [update["state"] for update in world.updates()] == ["applied", "applied"]
+
+
+def test_a_pause_keeps_a_grant_from_being_trimmed(prod):
+    world = prod.world
+    prod.install(asking("old.example"))
+    prod.start(write="apply", without=["tracker"])
+    prod.publish("1.0.1", asking())
+    id = world.reaches("1.0.1", "applied")["id"]
+    prod.report(asking())
+    prod.catch_up()
+    world.api("POST", "/controls/pause/set", json={}).raise_for_status()
+    for _ in ("confirm", "trim"):
+        world.call(track(world.pipeline, id))
+    assert (world.updates()[0]["state"], prod.granted_hosts()) == ("healthy", ["old.example"])
+
+    world.api("POST", "/controls/pause/lift", json={}).raise_for_status()
+    world.call(track(world.pipeline, id))
+    assert prod.granted_hosts() == []
+
+
+def test_a_write_that_is_undone_unseen_is_not_made_again(prod, monkeypatch):
+    world = prod.world
+    monkeypatch.setattr(landing, "UNSEEN", timedelta(0))
+    monkeypatch.setattr(landing, "was_watched", mock.AsyncMock(return_value=True))
+    prod.install(asking())
+    first = prod.get("Plugin")["spec"]["image"]
+    prod.start(write="apply")
+    prod.start(write="apply", without=["watcher"])
+    prod.publish("1.0.1", asking())
+    world.reaches("1.0.1", "applied")
+    prod.put_plugin(asking(), image=first, policy="semver:1.x")
+    world.sync("prod")
+    world.poll("feed")
+    assert "1.0.1 is skipped: reverted" in world.targets()[prod.target].status
+    assert len(world.updates()) == 1

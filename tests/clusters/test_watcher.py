@@ -116,3 +116,14 @@ def test_two_watchers_at_once_record_a_change_once_and_one_gives_way(prod):
 
     assert isinstance(prod.world.call(race()), Busy)
     assert prod.changes() == [("added", "PluginGrant", "feed")]
+
+
+def test_each_interval_names_the_journal_entry_of_its_own_plugin(prod):
+    for name in ("one", "two"):
+        prod.install(asking(), name=name, policy=None)
+    prod.start()
+    subjects = {entry.seq: entry.subject for entry in prod.world.events()}
+    held = prod.world.get("/permissions")["items"]
+    assert [subjects[each["sinceSeq"]] for each in held] == [each["target"] for each in held]
+    assert len(held) == 2
+    assert prod.world.event("source.indexed", source="prod").data["first"]

@@ -3,7 +3,15 @@ from datetime import UTC, datetime
 import pytest
 
 from tagwarden.pipeline.domain.events import EVENT_TYPES, UpdateData
-from tagwarden.pipeline.domain.gathering import LONGEST, PATIENCE, PAUSE, Gathering, Key, Outlook
+from tagwarden.pipeline.domain.gathering import (
+    LONGEST,
+    PATIENCE,
+    PAUSE,
+    Gathering,
+    Key,
+    Outlook,
+    statement_of,
+)
 from tagwarden.pipeline.domain.journal import Entry
 from tagwarden.pipeline.domain.permissions import Permission
 from tagwarden.pipeline.domain.reviews import Review
@@ -105,3 +113,12 @@ def test_notify_test_says_which_destinations_took_the_sample(tmp_path, serve, sl
     assert (result.code, [each["sent"] for each in result.json]) == (1, [True, False])
     assert "404" in result.out and "url-secret" not in result.out
     assert "chat, gone" in tagwarden("notify", "test", "other", "-c", settings).err
+
+
+def test_a_workload_that_keeps_crashing_is_news_once_and_is_last_called_failed():
+    def said(type, reason=""):
+        return statement_of(entry(type, {"reason": reason}))
+
+    relapses = (said("update.failed", f"no longer healthy: {n} of 3 are ready") for n in (1, 2))
+    assert len({*relapses, said("update.failed", "not healthy by the deadline")}) == 2
+    assert said("update.healthy").topic != said("update.failed").topic

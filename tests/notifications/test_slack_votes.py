@@ -82,6 +82,20 @@ def test_a_click_over_the_socket_covers_only_the_review_that_its_message_showed(
     assert not world.events("approval.voted")
 
 
+def test_a_request_whose_buttons_went_with_a_block_is_made_again(world, slack, slack_app):
+    world.start_at_first_version(notify=[slack_app | {"events": ["approval.*"]}])
+    world.push("1.1.0", READS_SECRETS, config="size?: int")
+    first = saying(slack, "Approval needed")
+    world.pin(values={"size": "large"})
+    world.sync()
+    world.reaches("1.1.0", "blocked")
+    wait_until(lambda: not buttons(slack.messages[0]))
+
+    world.pin()
+    world.sync()
+    assert saying(slack, "Approval needed")["ts"] != first["ts"]
+
+
 def test_one_push_to_many_targets_is_one_message_whose_buttons_cover_what_it_showed(
     world, slack, slack_app, serve
 ):

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 import yaml
 
@@ -139,6 +140,11 @@ def test_a_rollback_sticks_and_its_author_cannot_approve_it(world, command):
     world.reaches("1.0.0", "applied")
     assert world.git.git("log", "-1", "--format=%s") == "Roll app back to 1.0.0"
     world.sync()
+    world.poll()
+    assert len(world.updates()) == 2
+
+    path = world.repository().removeprefix(f"{world.host}/")
+    httpx.delete(f"http://{world.host}/v2/{path}/manifests/{back['from']['digest']}").raise_for_status()
     world.poll()
     assert len(world.updates()) == 2
 

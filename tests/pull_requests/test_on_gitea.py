@@ -126,3 +126,13 @@ def test_merging_one_request_settles_every_target_that_shares_its_version(gitea,
         "fleet/base.cue+prod.cue#app": ["security-1"],
     }
     assert (len(world.events("update.applied")), world.events("drift.detected")) == (2, [])
+
+
+def test_a_deleted_request_is_opened_again(world, forge):
+    world.push("1.0.1")
+    number = forge.offering("1.0.1", "success")["number"]
+    path = f"/repos/{forge.repository.path}/issues/{number}"
+    forge.gitea.request("DELETE", path, token=forge.owner.token).raise_for_status()
+    forge.sync()
+    assert forge.offering("1.0.1", "success")["number"] != number
+    assert not world.events("update.rejected")

@@ -120,7 +120,8 @@ class SourceData(Data):
 
 
 DriftKind = Literal[
-    "ungated", "tag-moved", "unapproved-commit", "grant-widened", "status-exceeds-grant", "version-differs"
+    "ungated", "tag-moved", "unapproved-commit",
+    "grant-widened", "request-widened", "status-exceeds-grant", "version-differs",
 ]  # fmt: skip
 
 

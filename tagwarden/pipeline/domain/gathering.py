@@ -10,12 +10,16 @@ from typing import Any, NamedTuple
 from tagwarden.pipeline.domain.events import EVENT_TYPES, UpdateData
 from tagwarden.pipeline.domain.journal import Entry
 from tagwarden.pipeline.domain.reviews import hash_of
+from tagwarden.pipeline.domain.rollouts import RELAPSED
 
 # In seconds. Entries wait for work that is under way while that makes progress, but never past LONGEST.
 PATIENCE, LONGEST = 60.0, 600.0
 # The wait for more of a kind that nothing foretells. Timers and rollouts run out further apart.
 PAUSE, LONG_PAUSE = 1.0, 10.0
 _SPREAD_OUT = ("approval.reminded", "update.expired", "update.proposed", "update.healthy", "update.failed")
+
+# How the gist of a request for approval starts.
+ASKED = "asked "
 
 _LINE_AND_COLUMN = re.compile(r"(?<=[A-Za-z])(:\d+){1,2}(?=[:\s)]|$)")
 _RELATED_FIELDS = ("id", "target", "source", "repository", "from", "to", "fingerprint", "gainedCount", "link")
@@ -94,6 +98,10 @@ class Statement(NamedTuple):
     lasts: timedelta
 
 
+def verdict_on(update_id: str) -> str:
+    return f"verdict {update_id}"
+
+
 def statement_of(entry: Entry) -> Statement:
     data, week = entry.data, timedelta(days=7)
     match entry.type:
@@ -101,12 +109,16 @@ def statement_of(entry: Entry) -> Statement:
             # Each commit to its bundle has it reviewed again. Other values, or other lines, are no news.
             problems = _unplaced(data["problems"])
             gained = sorted((permission["kind"], permission["value"]) for permission in data["gained"])
-            return Statement(f"verdict {entry.subject}", hash_of(data["rule"], problems or gained), week)
+            return Statement(verdict_on(entry.subject), hash_of(data["rule"], problems or gained), week)
         case "approval.requested":
             # An edit beside the pin brings a fresh review, usually with the same findings.
             return Statement(
-                f"verdict {entry.subject}", hash_of(entry.type, data["fingerprint"], data["rule"]), week
+                verdict_on(entry.subject), ASKED + hash_of(data["fingerprint"], data["rule"]), week
             )
+        case "update.healthy" | "update.failed":
+            # A workload that keeps crashing is each in turn. The last that is said of it is that it failed.
+            relapsed = str(data["reason"].startswith(RELAPSED))
+            return Statement(f"{entry.type} {entry.subject}", relapsed, timedelta(days=1))
         case "work.failed" | "work.recovered":
             return Statement(f"work {hash_of(data['part'], entry.subject)}", entry.type, timedelta(hours=1))
         case "source.indexed" if data["problems"]:

@@ -53,6 +53,8 @@ class Observation:
     approved: Mapping[Permission, Credit] = field(default_factory=dict)
     # Who answers for anything else that is new.
     otherwise: Callable[[Permission], Credit] = lambda _: BASELINE
+    # The journal entry that tells of it, where several are observed at once.
+    seq: int | None = None
 
 
 def advance(held: Sequence[Interval], seen: Observation) -> tuple[list[Interval], list[Interval]]:

@@ -126,3 +126,6 @@ async def _leave_to_people(pipeline: Pipeline, source: str) -> None:
                 settled = await settle(tx, pipeline.settings, await _unclaimed(tx, update))
                 if settled.state == State.APPROVED:
                     await save_update(tx, replace(settled, due_at=None))
+                    if update.origin == "request":
+                        # There may be nothing to write, which the indexer can tell.
+                        await sync_at(tx, source, tx.now)

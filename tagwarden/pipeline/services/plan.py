@@ -38,17 +38,32 @@ async def plan_repository(pipeline: Pipeline, repository: str) -> None:
         known = await known_releases(db, repository)
         # Each offer costs a request, and only an obstacle can make the planner look past the newest.
         offers = MAX_OFFERS if await has_obstacles(db, repository) else 1
+        skips = await load_skips(db, [target.name for target in targets] if offers > 1 else [])
     shelf = Shelf(pipeline.registries, repository, known)
-    sightings = await asyncio.to_thread(lambda: {t.name: _sight(pipeline, shelf, t, offers) for t in targets})
+
+    def sight(target: Target) -> Sighting:
+        own = skips.get(target.name)
+        reverted = [release for release in known if own.get(release.digest) == "reverted"] if own else []
+        return _sight(pipeline, shelf, target, offers, reverted)
+
+    sightings = await asyncio.to_thread(lambda: {target.name: sight(target) for target in targets})
     async with pipeline.store.writing() as tx:
         await _record_new_releases(tx, repository, shelf)
         await _reconcile(tx, repository, sightings, began)
 
 
-def _sight(pipeline: Pipeline, shelf: Shelf, target: Target, count: int) -> Sighting:
+def _sight(pipeline: Pipeline, shelf: Shelf, target: Target, count: int, reverted: list[Release]) -> Sighting:
     pin = target.pin
     format = pipeline.sources[target.source].formats[pin.unit.format]
     offers = shelf.offers(format, pin, target.baseline, count) if target.baseline and can_move(target) else []
+    for release in reverted:
+        # A bad release is often deleted. Those below it must not be offered in its place.
+        if (
+            target.baseline
+            and release not in offers
+            and format.candidates(pin, target.baseline, [release.tag])
+        ):
+            offers = [offer for offer in offers if not is_downgrade(release.own_version, offer.own_version)]
     now = shelf.pinned(format, pin) if target.running and target.readable and not pin.digest else None
     moved = now if now and now.digest and now != target.running else None
     # A floating tag may have carried the target past its baseline.

@@ -28,12 +28,18 @@ async def open_intervals(db: Reader, targets: Sequence[str]) -> dict[tuple[str, 
     return held
 
 
+async def targets_seen_in(db: Reader, cluster: str) -> Sequence[str]:
+    held = intervals.c.seen_in == cluster, intervals.c.until.is_(None)
+    return await db.column(sa.select(intervals.c.target).distinct().where(*held))
+
+
 async def record_observations(
     tx: Transaction, observations: Sequence[Observation], seq: int
 ) -> dict[str, list[Interval]]:
-    """Close and open intervals, tied to the journal entry `seq`. Gives those that began, by target."""
+    """Close and open intervals, each tied to its own journal entry or else to `seq`. Gives those begun."""
     held = await open_intervals(tx, list({seen.target for seen in observations}))
-    ended_ids, rows, vouched = [], [], []
+    rows, vouched = [], []
+    ended_ids: dict[int, list[int | None]] = defaultdict(list)
     begun_by_target: dict[str, list[Interval]] = defaultdict(list)
     for seen in map(_fitted, observations):
         ended, begun = advance(held[seen.target, seen.seen_in], seen)
@@ -42,13 +48,14 @@ async def record_observations(
             if old := ending.pop((interval.stage, interval.permission), None):
                 vouched.append((old, interval.credit))
             else:
-                rows.append(_row(seen, interval) | {"since": tx.now, "since_seq": seq})
-        ended_ids += [interval.id for interval in ending.values()]
+                rows.append(_row(seen, interval) | {"since": tx.now, "since_seq": seen.seq or seq})
+        ended_ids[seen.seq or seq] += [interval.id for interval in ending.values()]
         begun_by_target[seen.target] += begun
-    for chunk in in_chunks(ended_ids):
-        await tx.execute(
-            intervals.update().where(intervals.c.id.in_(chunk)).values(until=tx.now, until_seq=seq)
-        )
+    for entry, ids in ended_ids.items():
+        for chunk in in_chunks(ids):
+            await tx.execute(
+                intervals.update().where(intervals.c.id.in_(chunk)).values(until=tx.now, until_seq=entry)
+            )
     await tx.execute(intervals.insert(), rows)
     await vouch(tx, vouched, seq)
     return begun_by_target

@@ -11,7 +11,7 @@ from tagwarden.pipeline.adapters.store.tables.fleet import targets
 from tagwarden.pipeline.adapters.store.tables.journal import cursors, journal
 from tagwarden.pipeline.adapters.store.tables.notifications import chat_posts, refused_entries, statements
 from tagwarden.pipeline.adapters.store.tables.updates import reviews, updates
-from tagwarden.pipeline.domain.gathering import Statement
+from tagwarden.pipeline.domain.gathering import ASKED, Statement, verdict_on
 from tagwarden.pipeline.domain.journal import Entry
 from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.updates import State
@@ -71,6 +71,13 @@ async def save_statements(tx: Transaction, destination: str, said: Iterable[Stat
         for topic, gist, lasts in said
     }
     await tx.put(statements, list(rows.values()))
+
+
+async def forget_requests(tx: Transaction, post: Post) -> None:
+    """Its buttons are gone, so the same request is news again."""
+    asked = statements.delete().filter_by(destination=post.destination)
+    for chunk in in_chunks([verdict_on(id) for id, _ in post.covers]):
+        await tx.execute(asked.where(statements.c.topic.in_(chunk), statements.c.gist.startswith(ASKED)))
 
 
 async def add_refused(tx: Transaction, destination: str, entries: Iterable[Entry]) -> None:

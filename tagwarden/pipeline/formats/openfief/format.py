@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -21,7 +21,7 @@ from tagwarden.pipeline.formats.interface import Format, Site, Standing
 from tagwarden.pipeline.formats.openfief.files import Pair, Written, pair_up, written_in
 from tagwarden.pipeline.formats.openfief.image import stated_version, version_of
 from tagwarden.pipeline.formats.openfief.pins import pin_of
-from tagwarden.pipeline.formats.openfief.plugin import Object
+from tagwarden.pipeline.formats.openfief.plugin import Object, Plugin
 from tagwarden.pipeline.formats.openfief.rewrite import rewrite
 from tagwarden.pipeline.formats.openfief.rights import Rights
 from tagwarden.pipeline.formats.openfief.upgrade import Upgrade, grant_with, holdings
@@ -82,10 +82,13 @@ class OpenFiefFormat(Format):
             _edited(standing.site, pair, upgrade)  # Nobody is asked to approve what cannot be written.
         return replace(upgrade.review(), problems=problems)
 
-    def narrowed(self, standing: Standing, values: Collection[str]) -> tuple[Rights, dict[str, bytes]]:
-        """The rights that these permission values name, and the files without them."""
+    def narrowed(
+        self, standing: Standing, choose: Callable[[Plugin], Rights]
+    ) -> tuple[Rights, dict[str, bytes]]:
+        """The granted rights that are chosen, and the files without them."""
         pair = self._pair(standing)
-        revoked = pair.plugin.granted_as(values)
+        if not (revoked := choose(pair.plugin)):
+            return revoked, {}
         written, grant = pair.grants[0], grant_with(pair.plugin, pair.plugin.granted - revoked)
         file, document = written.document.file, written.document_with(grant, written.document.value)
         return revoked, {

@@ -49,7 +49,7 @@ async def load_installed(db: Reader, cluster: str, rows: Iterable[PluginRow]) ->
 async def observe_plugins(
     tx: Transaction, cluster: str, installed: Sequence[Installed], seq: int, *, inherited: bool = False
 ) -> None:
-    """Record them in the history, and announce each grant that grew without approval."""
+    """Record them in the history, and announce what grew without approval."""
     names = [each.row.target for each in installed]
     held, approved = await open_intervals(tx, names), await _approved(tx, names)
     observations = []
@@ -57,23 +57,32 @@ async def observe_plugins(
         name = each.row.target
         vouched = _vouched([*held.get((name, GIT), ()), *held.get((name, cluster), ())])
         otherwise = _crediting(vouched, None if inherited else each.plugin)
+        digest, entry = each.plugin.digest, each.row.changed_seq
         observations.append(
-            Observation(name, cluster, each.plugin.digest, _stages(each), approved[name], otherwise)
+            Observation(name, cluster, digest, _stages(each), approved[name], otherwise, entry)
         )
     begun = await record_observations(tx, observations, seq)
     for each in installed:
-        in_git = _vouched(held.get((each.row.target, GIT), ()))
-        widened = [
-            interval.permission
-            for interval in begun.get(each.row.target, ())
-            if interval.stage == "granted" and interval.credit.approval == "unapproved"
-            if interval.permission not in in_git
-        ]
-        if widened:
-            by = _granter(each.plugin, widened[0])
-            announce(
-                tx, "grant-widened", each, by, f"its grant in {cluster} was widened without approval", widened
-            )
+        name = each.row.target
+        _announce_widening(tx, cluster, each, begun.get(name, ()), held.get((name, GIT), ()))
+
+
+def _announce_widening(
+    tx: Transaction, cluster: str, each: Installed, begun: Sequence[Interval], in_git: Sequence[Interval]
+) -> None:
+    known = {(interval.stage, interval.permission) for interval in in_git}
+
+    def unexplained(stage: Stage) -> list[Permission]:
+        unapproved = (i.permission for i in begun if (i.stage, i.credit.approval) == (stage, "unapproved"))
+        return [permission for permission in unapproved if (stage, permission) not in known]
+
+    if granted := unexplained("granted"):
+        what = f"its grant in {cluster} was widened without approval"
+        announce(tx, "grant-widened", each, _granter(each.plugin, granted[0]), what, granted)
+    # Any other Plugin raises an approval request. Approving this one would be undone by git.
+    if in_git and (requested := unexplained("requested")):
+        what = f"it asks for more in {cluster} than in git"
+        announce(tx, "request-widened", each, requester(each.plugin, requested[0]), what, requested)
 
 
 async def rename_history(tx: Transaction, cluster: str, old: str, new: str, digest: str) -> None:
@@ -143,7 +152,7 @@ def _crediting(
         if permission in changed.grant.permissions(changed.name):
             by = _granter(changed, permission)
         elif permission in changed.request.permissions():
-            by = manager_of(changed.resource, "spec", "manifest", permission.where, permission.value)
+            by = requester(changed, permission)
         else:
             by = manager_of(changed.resource, "status", "effective")
         return Credit("unapproved", reason=f"a change in the cluster by {by or 'an unknown field manager'}")
@@ -153,3 +162,7 @@ def _crediting(
 
 def _granter(plugin: Plugin, permission: Permission) -> str:
     return manager_of(plugin.grant_resource, "spec", permission.where, permission.value)
+
+
+def requester(plugin: Plugin, permission: Permission) -> str:
+    return manager_of(plugin.resource, "spec", "manifest", permission.where, permission.value)

@@ -7,28 +7,35 @@ from dataclasses import replace
 
 from tagwarden.pipeline.adapters.cluster.connection import Object
 from tagwarden.pipeline.adapters.store import clusters as stored
+from tagwarden.pipeline.adapters.store.database import Reader
 from tagwarden.pipeline.adapters.store.history import open_intervals, record_observations
-from tagwarden.pipeline.adapters.store.journal import head
+from tagwarden.pipeline.adapters.store.journal import last_entry
 from tagwarden.pipeline.domain.errors import InvalidInput, NotFound, Outage
 from tagwarden.pipeline.domain.history import BASELINE, GIT, Credit, Observation
 from tagwarden.pipeline.domain.permissions import Permission
 from tagwarden.pipeline.domain.references import is_digest
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.targets import Release, Target
-from tagwarden.pipeline.services.clusters.objects import INSTANCE, manager_of
+from tagwarden.pipeline.services.clusters.objects import INSTANCE, manager_of, permission_scopes
 from tagwarden.pipeline.services.clusters.owners import is_plugin, targets_deployed_to
 from tagwarden.pipeline.services.clusters.rollouts import look_at_rollouts
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.pipeline.services.sites import indexed_standing
+from tagwarden.pipeline.settings.sources import ClusterSettings
 
-TOPIC = "instances"
+# Topics of notes: what each target last ran, and the scopes under which each source's targets were looked at.
+TOPIC, LOOKED_AT = "instances", "looked-at"
 
 
-async def index_instances(pipeline: Pipeline, cluster: str, *, first: bool) -> list[Outage]:
+async def index_instances(pipeline: Pipeline, watched: ClusterSettings) -> list[Outage]:
+    cluster, scopes = watched.name, hash_of([scope.name for scope in permission_scopes(watched)])
     async with pipeline.store.reading() as db:
         targets = [t for t in await targets_deployed_to(db, pipeline.settings, cluster) if not is_plugin(t)]
         records = await stored.load_objects(db, cluster, INSTANCE)
         notes = await stored.load_notes(db, cluster, TOPIC)
+        looked_at = await stored.load_notes(db, cluster, LOOKED_AT)
+    # What is found at the first look was there before Tagwarden.
+    new = {target.source for target in targets} - {s for s, note in looked_at.items() if note.value == scopes}
     outages, present = [], set()
     for target in targets:
         if not (own := [records[name] for name in target.pin.instances if name in records]):
@@ -40,15 +47,27 @@ async def index_instances(pipeline: Pipeline, cluster: str, *, first: bool) -> l
         )
         state = hash_of([(record["module"], record["busy"]) for record in own], in_step and target.basis)
         if target.name not in notes or notes[target.name].value != state:
+            first = target.source in new and target.name not in notes
             try:
                 await _observe(pipeline, cluster, target, own, state, first)
             except Outage as outage:
                 outages.append(outage)
-    if ended := notes.keys() - present:
+    if (ended := notes.keys() - present) or new:
+        instances = {target.name: target.pin.instances for target in targets}
         async with pipeline.store.writing() as tx:
-            await record_observations(tx, [Observation(name, cluster) for name in ended], (await head(tx))[0])
+            for name in ended:
+                seq = await _last_news(tx, cluster, name.partition("/")[0], instances.get(name, ()))
+                await record_observations(tx, [Observation(name, cluster)], seq)
             await stored.save_notes(tx, cluster, TOPIC, dict.fromkeys(ended))
+            await stored.save_notes(tx, cluster, LOOKED_AT, dict.fromkeys(() if outages else new, scopes))
     return outages
+
+
+async def _last_news(db: Reader, cluster: str, source: str, instances: Sequence[str]) -> int:
+    """The journal entry behind a change: of an instance's record, or of the values in git."""
+    entries = [await last_entry(db, "cluster.changed", f"{cluster}/{instance}") for instance in instances]
+    entries.append(await last_entry(db, "source.indexed", source))
+    return max(entry.seq for entry in entries if entry)
 
 
 async def _observe(
@@ -71,7 +90,9 @@ async def _observe(
         }
         seen = Observation(target.name, cluster, min(modules), {"effective": held}, approved)
         seen = replace(seen, otherwise=lambda permission: credits.get(permission, fallback))
-        await record_observations(tx, [seen], (await head(tx))[0])
+        await record_observations(
+            tx, [seen], await _last_news(tx, cluster, target.source, target.pin.instances)
+        )
         await stored.save_notes(tx, cluster, TOPIC, {target.name: state})
         await look_at_rollouts(tx, [target.name])
 

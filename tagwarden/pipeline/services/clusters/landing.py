@@ -6,7 +6,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 from tagwarden.pipeline.adapters.store.clusters import was_watched
+from tagwarden.pipeline.adapters.store.controls import add_skip
 from tagwarden.pipeline.adapters.store.database import Transaction
+from tagwarden.pipeline.adapters.store.history import open_intervals
 from tagwarden.pipeline.adapters.store.journal import head
 from tagwarden.pipeline.adapters.store.timers import poll_now
 from tagwarden.pipeline.adapters.store.updates import save_update, updates_of
@@ -15,7 +17,7 @@ from tagwarden.pipeline.domain.targets import Target
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
 from tagwarden.pipeline.formats.openfief.plugin import Plugin
 from tagwarden.pipeline.formats.openfief.rights import Rights, permissions_of
-from tagwarden.pipeline.services.clusters.history import Installed, observe_plugins
+from tagwarden.pipeline.services.clusters.history import Installed, observe_plugins, requester
 from tagwarden.pipeline.services.clusters.objects import manager_of
 from tagwarden.pipeline.services.moves import move, start
 from tagwarden.pipeline.settings.sources import SourceSettings
@@ -48,11 +50,13 @@ async def follow_landing(
         if update.state in WRITTEN and not update.credited:
             if has_landed or await _was_undone(tx, update):
                 await _credit(tx, cluster, each, update)
+                if not has_image:
+                    await add_skip(tx, update.target, update.new.digest, "reverted")
             else:
                 is_settled = False
         elif update.state == State.APPLYING:
             is_settled = False
-        elif update.state == State.APPROVED and has_landed and _changes_something(update):
+        elif update.state == State.APPROVED and has_landed and not _awaits_the_applier(source, update):
             by = manager_of(plugin.grant_resource if update.origin == "request" else plugin.resource, "spec")
             applied = await move(tx, update, State.APPLIED, reason=f"written by {by}", due_at=tx.now)
             await _credit(tx, cluster, each, applied)
@@ -76,10 +80,13 @@ async def raise_requests(tx: Transaction, plugins: Sequence[tuple[Installed, Tar
     unwritten = defaultdict(list)
     for update in await updates_of(tx, [target.name for _, target in plugins], (*OPEN, State.BLOCKED)):
         unwritten[update.target].append(update)
+    held = await open_intervals(tx, [target.name for each, target in plugins if each.plugin.request.unknown])
     started = []
     for each, target in plugins:
         plugin, own = each.plugin, unwritten[target.name]
-        unknown = (field.permission(plugin.name) for field in plugin.request.unknown)
+        # No grant can answer for an unknown field, so the history says whether an approval has.
+        unknown = {field.permission(plugin.name) for field in plugin.request.unknown}
+        unknown -= {i.permission for i in held[target.name, target.source] if i.credit.approval == "approved"}
         unanswered = {_key(p): p for p in (*permissions_of(plugin.pending, plugin.name), *unknown)}
         request = next((update for update in own if update.origin == "request"), None)
         if request and request.basis == target.basis:
@@ -100,8 +107,7 @@ def _request(tx: Transaction, plugin: Plugin, target: Target, asked: Permission)
     update = Update(
         target.name, target.source, target.pin.unit.format, target.baseline, target.baseline, tx.now, tx.now
     )
-    by = manager_of(plugin.resource, "spec", "manifest", asked.where, asked.value)
-    return replace(update, origin="request", requested_by=by, basis=target.basis)
+    return replace(update, origin="request", requested_by=requester(plugin, asked), basis=target.basis)
 
 
 async def _credit(tx: Transaction, cluster: str, each: Installed, update: Update) -> None:
@@ -111,9 +117,11 @@ async def _credit(tx: Transaction, cluster: str, each: Installed, update: Update
     await poll_now(tx, [update.new.repository])
 
 
-def _changes_something(update: Update) -> bool:
+def _awaits_the_applier(source: SourceSettings, update: Update) -> bool:
+    """Approving an unknown field changes no object, so nobody else can have written it first."""
     gained = update.review.gained if update.review else ()
-    return update.current != update.new or any(permission.kind != "unknown" for permission in gained)
+    changes_nothing = update.current == update.new and all(each.kind == "unknown" for each in gained)
+    return changes_nothing and source.write == "commit"
 
 
 def _key(permission: Permission) -> str:

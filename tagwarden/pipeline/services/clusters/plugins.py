@@ -13,6 +13,7 @@ from tagwarden.pipeline.adapters.store.timers import poll_now
 from tagwarden.pipeline.adapters.store.updates import find_updates, updates_of
 from tagwarden.pipeline.documents.reader import dotted
 from tagwarden.pipeline.domain.errors import InvalidInput, Outage
+from tagwarden.pipeline.domain.events import SourceData
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.targets import Pin, Release, Target, Unit
@@ -44,7 +45,7 @@ class _Item:
     unfinished: bool = False
 
 
-async def index_plugins(pipeline: Pipeline, source: Source, *, everything: bool) -> list[Outage]:
+async def index_plugins(pipeline: Pipeline, source: Source, *, everything: bool, first: bool) -> list[Outage]:
     cluster = source.settings.name
     async with pipeline.store.reading() as db:
         owners = await plugin_owners(db, pipeline.settings, cluster)
@@ -62,6 +63,13 @@ async def index_plugins(pipeline: Pipeline, source: Source, *, everything: bool)
         # Those that the watcher has changed meanwhile are left for the run that it asked for.
         rows = await stored.load_plugin_rows(tx, cluster, [each.row.instance for each in installed])
         current = [item for item in items if rows.get(item.installed.row.instance) == item.installed.row]
+        if first:
+            # Before the requests that follow, so that a chat gets them as one summary.
+            count = sum(bool(item.target) for item in current)
+            data = SourceData(
+                source=cluster, commit="", first=True, targets=count, ungated=0, changed=count, problems=()
+            )
+            tx.record("source.indexed", cluster, data)
         await _store(tx, source.settings, current, owners)
     return list(finder.outages.values())
 
@@ -73,6 +81,7 @@ async def _due(
         update.target
         for update in (
             *await find_updates(db, WRITTEN, with_reviews=False, source=cluster, credited=False),
+            *await find_updates(db, [State.APPROVED], with_reviews=False, source=cluster, origin="request"),
             *await find_updates(
                 db, [State.BLOCKED], with_reviews=False, source=cluster, origin="request", basis=""
             ),

@@ -45,8 +45,8 @@ class ClusterSource:
             if any(scope.name not in listed for scope in permission_scopes(self.watched)):
                 return []
             is_new = before.settings_hash != settings_hash
-            outages = await index_plugins(pipeline, self, everything=is_new)
-            outages += await index_instances(pipeline, name, first=is_new)
+            outages = await index_plugins(pipeline, self, everything=is_new, first=not before.settings_hash)
+            outages += await index_instances(pipeline, self.watched)
             await self._finish(pipeline, settings_hash)
             await check_versions(pipeline, self.watched)
         return outages

@@ -9,7 +9,7 @@ from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.leases import Busy
 from tagwarden.pipeline.adapters.store.updates import find_updates, is_unchanged, load_update, save_update
 from tagwarden.pipeline.domain.errors import Outage
-from tagwarden.pipeline.domain.rollouts import Rollout
+from tagwarden.pipeline.domain.rollouts import RELAPSED, Rollout
 from tagwarden.pipeline.domain.updates import WRITTEN, State, Update
 from tagwarden.pipeline.formats.openfief.format import OpenFiefFormat
 from tagwarden.pipeline.formats.timoni.format import TimoniFormat
@@ -127,7 +127,8 @@ class _Tracking:
             is_owed = await find_note(tx, cluster.name, UNTRIMMED, update.id)
             await self._stay(tx, "", self._soon(tx) if is_owed else self._routine(tx))
         else:
-            trims = update.source == cluster.name and cluster.write == "apply"
+            is_written = self.pipeline.sources[update.source].settings.write == "commit"
+            trims = is_written and update.format == OpenFiefFormat.name
             await self._note(tx, UNTRIMMED, trims)
             await move(tx, update, State.HEALTHY, due_at=tx.now if trims else self._routine(tx))
 
@@ -137,7 +138,7 @@ class _Tracking:
             await self._note(tx, AILING, True)
         limit = (note.since if note else tx.now) + min(WOBBLE, self.cluster.rollout_deadline)
         if tx.now >= limit:
-            await self._fail(tx, f"no longer healthy: {reason}")
+            await self._fail(tx, f"{RELAPSED}: {reason}")
         else:
             await self._stay(tx, reason, min(self._soon(tx), limit))
 
@@ -165,8 +166,9 @@ class _Tracking:
         return tx.now + min(max((tx.now - self.update.changed_at) / 5, _SOONEST), _LATEST)
 
     def _routine(self, tx: Transaction) -> datetime | None:
-        """A Plugin needs no timer: its health is in its status, which is watched."""
-        if self.update.format == OpenFiefFormat.name:
-            return None
-        earlier = {rule.after.source for rule in self.pipeline.settings.rules if rule.after}
-        return tx.now + (WHILE_PROVING if self.update.source in earlier else OTHERWISE)
+        if any(
+            rule.after and rule.after.source == self.update.source for rule in self.pipeline.settings.rules
+        ):
+            return tx.now + WHILE_PROVING
+        # A Plugin's health is in its status, which is watched.
+        return None if self.update.format == OpenFiefFormat.name else tx.now + OTHERWISE

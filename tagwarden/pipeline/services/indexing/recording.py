@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tagwarden.pipeline.adapters.store.controls import add_skip, copy_controls
 from tagwarden.pipeline.adapters.store.database import Transaction
-from tagwarden.pipeline.adapters.store.history import open_intervals, record_observations
+from tagwarden.pipeline.adapters.store.history import record_observations
 from tagwarden.pipeline.adapters.store.releases import add_releases
 from tagwarden.pipeline.adapters.store.sources import load_source, save_source, save_units
 from tagwarden.pipeline.adapters.store.targets import (
@@ -13,10 +13,9 @@ from tagwarden.pipeline.adapters.store.targets import (
     forget_unpinned_repositories,
     save_targets,
 )
-from tagwarden.pipeline.adapters.store.timers import poll_now
+from tagwarden.pipeline.adapters.store.timers import poll_now, sync_at
 from tagwarden.pipeline.adapters.store.updates import find_updates, load_update, save_update, updates_of
 from tagwarden.pipeline.domain.events import SourceData, summarised
-from tagwarden.pipeline.domain.history import Observation
 from tagwarden.pipeline.domain.targets import Target
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State
 from tagwarden.pipeline.domain.versions import is_downgrade
@@ -36,6 +35,8 @@ async def record_survey(tx: Transaction, source: Branch, survey: Survey) -> None
         begun = await record_observations(tx, await observe(tx, survey), seq)
         for finding in findings:
             await announce_drift(tx, finding, begun.get(finding.target.name, []))
+        if source.settings.cluster:
+            await sync_at(tx, source.settings.cluster, tx.now)
     await _credit_landed(tx, survey)
     await _unblock(tx, survey)
     for finding in findings:
@@ -64,11 +65,6 @@ async def _end_updates(tx: Transaction, targets: list[Target], reason: str) -> N
 async def _carry_over(tx: Transaction, finding: Finding) -> None:
     for former in finding.formerly:
         await copy_controls(tx, former.name, finding.target.name)
-
-
-async def close_history(tx: Transaction, targets: list[Target], seq: int) -> None:
-    held = await open_intervals(tx, [target.name for target in targets])
-    await record_observations(tx, [Observation(target, seen_in) for target, seen_in in held], seq)
 
 
 async def _store_index(tx: Transaction, survey: Survey) -> None:

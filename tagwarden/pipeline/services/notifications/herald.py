@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from tagwarden.pipeline.adapters.chat.destination import Destination, Editable
 from tagwarden.pipeline.adapters.chat.message import Message
-from tagwarden.pipeline.adapters.store.notifications import Post, delete_post, find_posts, save_post
+from tagwarden.pipeline.adapters.store.notifications import (
+    Post,
+    delete_post,
+    find_posts,
+    forget_requests,
+    save_post,
+)
 from tagwarden.pipeline.domain.gathering import event_for, grouped, is_about_update, key_of
 from tagwarden.pipeline.domain.journal import Entry
 from tagwarden.pipeline.domain.reviews import hash_of
@@ -80,5 +86,6 @@ class Herald:
         async with self._store.writing() as tx:
             if rendering.is_final:
                 await delete_post(tx, post)
+                await forget_requests(tx, post)
             else:
                 await save_post(tx, replace(post, shown=hash_of(rendering.message)))

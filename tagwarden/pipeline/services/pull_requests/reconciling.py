@@ -3,6 +3,7 @@
 import asyncio
 import posixpath
 from collections.abc import Awaitable, Mapping, Set
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from tagwarden.pipeline.adapters.git.hosts.host import PullRequest
@@ -10,7 +11,7 @@ from tagwarden.pipeline.adapters.store.leases import Busy
 from tagwarden.pipeline.adapters.store.proposals import find_proposal, list_proposals
 from tagwarden.pipeline.adapters.store.sources import load_source
 from tagwarden.pipeline.adapters.store.updates import find_updates, load_update
-from tagwarden.pipeline.domain.errors import TagwardenError
+from tagwarden.pipeline.domain.errors import NotFound, TagwardenError
 from tagwarden.pipeline.domain.proposals import Proposal
 from tagwarden.pipeline.domain.targets import with_folders
 from tagwarden.pipeline.domain.updates import OPEN, State, Update
@@ -78,7 +79,7 @@ class _Pass:
         request = await self._read(proposal)
         if request and request.state == "merged":
             await record_merge(self._desk, proposal, request)
-        elif request and request.state == "closed":
+        elif (request and request.state == "closed") or (proposal.number and not request):
             await record_close(self._desk, proposal, request)
             raise try_again(f"{target} may have a newer update")
         elif proposal.withdrawn:
@@ -99,7 +100,10 @@ class _Pass:
         )
 
     async def _read(self, proposal: Proposal) -> PullRequest | None:
-        return await asyncio.to_thread(self._desk.host.read, proposal.number) if proposal.number else None
+        """None if it has yet to be opened, or was deleted."""
+        with suppress(NotFound):
+            return await asyncio.to_thread(self._desk.host.read, proposal.number) if proposal.number else None
+        return None
 
     async def _has_base_changed(self, proposal: Proposal) -> bool:
         """Only in files that bear on the target: a rebuild starts the request's checks over."""
