@@ -103,7 +103,7 @@ class Rig:
 
     def next_event(self, *types):
         while True:
-            moment, event = self._events.get(timeout=120)
+            moment, event = self._events.get(timeout=60)
             if event["type"] in types:
                 assert event["type"] != "update.blocked", event["data"]["problems"]
                 return moment, event

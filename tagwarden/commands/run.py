@@ -62,6 +62,7 @@ def worker(
 
 def _run(settings: "Settings", names: Sequence[str], output: Output, probes: str | None = None) -> None:
     import asyncio
+    import gc
     import logging
 
     from tagwarden.wiring import open_pipeline, run_workers
@@ -77,4 +78,6 @@ def _run(settings: "Settings", names: Sequence[str], output: Output, probes: str
             await run_workers(pipeline, names)
 
     configure_logging(as_json=output == Output.JSON or settings.log == "json")
+    # What is imported stays for good. A full collection that looked at it would stall every worker.
+    gc.freeze()
     asyncio.run(until_signalled(run))

@@ -12,8 +12,8 @@ from tagwarden.workers.loop import its_subject, serve
 
 
 async def run(pipeline: Pipeline) -> None:
-    # One more than the cores keeps them busy while a review waits for the database.
-    repositories = Lanes((os.cpu_count() or 1) + 1)
+    # More than the cores, to keep them busy while some reviews wait for the database.
+    repositories = Lanes((os.cpu_count() or 1) * 3)
 
     async def validate(id: str) -> None:
         update = None

@@ -83,7 +83,8 @@ def test_history_ends_only_where_it_is_no_longer_seen(prod):
     prod.comes_to_hold("effective", "connector", FEED)
     del world.source["cluster"]
     world.start(clusters=[])
-    assert (prod.history("effective", FEED), world.events("drift.detected")) == ({}, [])
+    wait_until(lambda: not prod.history("effective", FEED))
+    assert not world.events("drift.detected")
 
 
 CHECK = """timoni: healthChecks: lease: {

@@ -287,14 +287,14 @@ def test_an_unknown_field_is_asked_about_once_and_holds_up_no_release(prod):
     prod.install(asking(novel=1))
     prod.start()
     world.approve(world.reaches("1.0.0", "pending"))
-    world.reaches("1.0.0", "applied")
+    world.reaches("1.0.0", "healthy")
 
     prod.start(write="apply")
     prod.publish("1.1.0", asking(novel=2))
     world.approve(world.reaches("1.1.0", "pending"))
     world.reaches("1.1.0", "applied")
     prod.catch_up()
-    assert [update["state"] for update in world.updates()] == ["applied", "applied"]
+    assert [update["to"]["version"] for update in world.updates()] == ["1.1.0", "1.0.0"]
 
 
 def test_a_pause_keeps_a_grant_from_being_trimmed(prod):

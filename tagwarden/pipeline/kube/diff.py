@@ -24,8 +24,8 @@ _SHORTEST_COPIED_SECRET = 8
 
 class _Dumper(yaml.CSafeDumper):
     def represent_data(self, data: Any) -> yaml.Node:
-        if isinstance(data, str) and "\n" in data:
-            return yaml.ScalarNode("tag:yaml.org,2002:str", data, style="|")
+        if isinstance(data, str):
+            return yaml.ScalarNode("tag:yaml.org,2002:str", data, style="|" if "\n" in data else None)
         return super().represent_data(data)
 
 

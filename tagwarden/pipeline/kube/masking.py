@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote
 
 from tagwarden.pipeline.kube.objects import KubeObject, Raw, kube_objects
@@ -55,9 +56,18 @@ class Masker:
             text = text.replace(form, MASK)
         for form in filter(text.__contains__, self._short):
             text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", MASK, text)
-        for pattern in _CREDENTIALS:
-            text = pattern.sub(rf"\g<1>{MASK}", text)
-        return text
+        return _without_usual_credentials(text) if len(text) <= _LONGEST_USUAL else _without_credentials(text)
+
+
+def _without_credentials(text: str) -> str:
+    for pattern in _CREDENTIALS:
+        text = pattern.sub(rf"\g<1>{MASK}", text)
+    return text
+
+
+# Most of an object's text is the same keys and labels as in every other.
+_LONGEST_USUAL = 200
+_without_usual_credentials = lru_cache(8192)(_without_credentials)
 
 
 def mask_text(text: str, secrets: Iterable[str] = ()) -> str:

@@ -6,9 +6,15 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from tagwarden.pipeline.adapters.store.database import Transaction
-from tagwarden.pipeline.adapters.store.leases import Busy, under_lease
+from tagwarden.pipeline.adapters.store.leases import under_lease
 from tagwarden.pipeline.adapters.store.timers import poll_now, sync_at
-from tagwarden.pipeline.adapters.store.updates import find_updates, is_unchanged, load_update, save_update
+from tagwarden.pipeline.adapters.store.updates import (
+    is_unchanged,
+    load_update,
+    oldest_by_digest,
+    owed_a_step,
+    save_update,
+)
 from tagwarden.pipeline.domain.people import SYSTEM
 from tagwarden.pipeline.domain.reviews import Review
 from tagwarden.pipeline.domain.updates import MOVES, WRITTEN, State, Update
@@ -22,25 +28,27 @@ from tagwarden.pipeline.services.review import review_of
 
 # How long an approved update waits for the rest of its release, so that they share one write.
 GATHERING = timedelta(seconds=60)
+_CLEARED = (State.APPROVED, State.APPLYING)
 
 
 async def apply_source(pipeline: Pipeline, source: Source) -> None:
     name = source.settings.name
-    async with pipeline.store.reading() as db:
-        updates = await find_updates(
-            db, (State.PLANNED, State.APPROVED, State.APPLYING), with_reviews=False, source=name
-        )
-    approved = [update for update in updates if update.state != State.PLANNED]
-    if not approved:
-        return
     if source.settings.write != "commit":
         await _leave_to_people(pipeline, name)
-        return
-    under_review = {update.new.digest for update in updates if update.state == State.PLANNED}
-    recently = datetime.now(UTC) - GATHERING
-    if all(update.new.digest in under_review and update.changed_at > recently for update in approved):
-        raise Busy("the rest of the release is under review", retry_after=0.5)
-    await under_lease(pipeline.store, f"write:{name}", lambda: source.write_approved(pipeline))
+    elif await _gather(pipeline, name):
+        await under_lease(pipeline.store, f"write:{name}", lambda: source.write_approved(pipeline))
+
+
+async def _gather(pipeline: Pipeline, source: str) -> bool:
+    """Whether there is anything to write. It waits here, so that each further approval costs nothing."""
+    while True:
+        async with pipeline.store.reading() as db:
+            approved = await oldest_by_digest(db, source, _CLEARED)
+            under_review = await oldest_by_digest(db, source, [State.PLANNED]) if approved else {}
+        recently = datetime.now(UTC) - GATHERING
+        if not approved or not all(d in under_review and since > recently for d, since in approved.items()):
+            return bool(approved)
+        await asyncio.sleep(0.25)
 
 
 async def check_again(
@@ -121,11 +129,10 @@ async def _unclaimed(tx: Transaction, update: Update) -> Update:
 async def _leave_to_people(pipeline: Pipeline, source: str) -> None:
     """A person commits or merges them. Until then, rules and holds still apply."""
     async with pipeline.store.writing() as tx:
-        for update in await find_updates(tx, (State.APPROVED, State.APPLYING), source=source):
-            if update.due_at:
-                settled = await settle(tx, pipeline.settings, await _unclaimed(tx, update))
-                if settled.state == State.APPROVED:
-                    await save_update(tx, replace(settled, due_at=None))
-                    if update.origin == "request":
-                        # There may be nothing to write, which the indexer can tell.
-                        await sync_at(tx, source, tx.now)
+        for update in await owed_a_step(tx, source, _CLEARED):
+            settled = await settle(tx, pipeline.settings, await _unclaimed(tx, update))
+            if settled.state == State.APPROVED:
+                await save_update(tx, replace(settled, due_at=None))
+                if update.origin == "request":
+                    # There may be nothing to write, which the indexer can tell.
+                    await sync_at(tx, source, tx.now)

@@ -26,11 +26,7 @@ _UNDECIDED = (State.PLANNED, State.WAITING, State.PENDING)
 
 
 async def decide_update(pipeline: Pipeline, id: str) -> None:
-    async with pipeline.store.reading() as db:
-        update = await load_update(db, id)
-    if update.state not in _UNDECIDED or update.review is None:
-        return
-    signed_by, unsigned = await _check_signatures(pipeline, update)
+    signed_by, unsigned = await _check_signatures(pipeline, id)
     async with pipeline.store.writing() as tx:
         update = await load_update(tx, id)
         if update.state in _UNDECIDED and update.review:
@@ -143,14 +139,20 @@ def _missing_keys(settings: Settings, update: Update, rule: Rule) -> list[Path]:
     return [key for key in dict.fromkeys(keys) if key and str(key) not in update.signed_by]
 
 
-async def _check_signatures(pipeline: Pipeline, update: Update) -> tuple[tuple[str, ...], str]:
+async def _check_signatures(pipeline: Pipeline, id: str) -> tuple[tuple[str, ...], str]:
     """The keys that have signed it, and why not all that must have."""
-    assert update.review
-    judgement = pipeline.settings.rule_set.judge(update, update.review)
+    settings = pipeline.settings
+    if not (any(rule.signed_by for rule in settings.rules) or any(r.signed_by for r in settings.registries)):
+        return (), ""
+    async with pipeline.store.reading() as db:
+        update = await load_update(db, id)
+    if update.state not in _UNDECIDED or update.review is None:
+        return update.signed_by, ""
+    judgement = settings.rule_set.judge(update, update.review)
     signed_by, release = update.signed_by, update.new
     if judgement.action == "block":
         return signed_by, ""
-    for key in _missing_keys(pipeline.settings, update, judgement.rule):
+    for key in _missing_keys(settings, update, judgement.rule):
         verdict = await asyncio.to_thread(
             verify, release.repository, release.digest, key, pipeline.registries
         )

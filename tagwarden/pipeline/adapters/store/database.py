@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any, TypeVar
 
 import asyncpg
@@ -57,7 +58,7 @@ class Reader:
 
     def insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that can say ON CONFLICT."""
-        return (sqlite if self.connection.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
+        return _insert(self.connection.dialect.name, table)
 
 
 class Transaction(Reader):
@@ -86,11 +87,7 @@ class Transaction(Reader):
     async def put(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         """Insert rows, or replace those with the same key."""
         if rows:
-            insert = self.insert(table)
-            changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
-            await self.execute(
-                insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows
-            )
+            await self.execute(_upsert(self.connection.dialect.name, table, tuple(rows[0])), rows)
 
     async def add(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         """Insert the rows whose key is new."""
@@ -154,6 +151,17 @@ def fields_of(record: Any) -> dict[str, Any]:
 def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Both databases limit the parameters of one statement."""
     return (items[start : start + 5000] for start in range(0, len(items), 5000))
+
+
+def _insert(dialect: str, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, columns: tuple[str, ...]) -> sa.Executable:
+    insert = _insert(dialect, table)
+    changes = {name: insert.excluded[name] for name in columns if not table.c[name].primary_key}
+    return insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -37,8 +38,16 @@ async def find_updates(
     db: Reader, states: Iterable[State] = (), *, with_reviews: bool = True, **equal: object
 ) -> list[Update]:
     """Oldest first. `equal` names columns, such as `source` or `digest`."""
-    query = (_REVIEWED if with_reviews else _BARE).where(*_conditions(states, equal))
-    return [_update(row) for row in await db.rows(query.order_by(*_OLDEST_FIRST))]
+    given = {name: value for name, value in equal.items() if value is not None}
+    query = _finding(tuple(states), with_reviews, tuple(given))
+    return [_update(row) for row in await db.rows(query, **given)]
+
+
+@cache
+def _finding(states: tuple[State, ...], with_reviews: bool, columns: tuple[str, ...]) -> sa.Executable:
+    """Building a statement costs more than running it."""
+    conditions = _conditions(states, {name: sa.bindparam(name) for name in columns})
+    return (_REVIEWED if with_reviews else _BARE).where(*conditions).order_by(*_OLDEST_FIRST)
 
 
 async def updates_of(
@@ -67,6 +76,18 @@ async def page_of_updates(
 async def count_by_state(db: Reader) -> dict[str, int]:
     query = sa.select(updates.c.state, sa.func.count().label("count")).group_by(updates.c.state)
     return {row["state"]: row["count"] for row in await db.rows(query)}
+
+
+async def oldest_by_digest(db: Reader, source: str, states: Iterable[State]) -> dict[str, datetime]:
+    """For each release with updates in these states, when the first of them got there."""
+    query = sa.select(updates.c.digest, sa.func.min(updates.c.changed_at).label("since"))
+    rows = await db.rows(query.where(*_conditions(states, {"source": source})).group_by(updates.c.digest))
+    return {row["digest"]: row["since"] for row in rows}
+
+
+async def owed_a_step(db: Reader, source: str, states: Iterable[State]) -> list[Update]:
+    query = _REVIEWED.where(*_conditions(states, {"source": source}), updates.c.due_at.is_not(None))
+    return [_update(row) for row in await db.rows(query.order_by(*_OLDEST_FIRST))]
 
 
 async def add_updates(tx: Transaction, added: Sequence[Update]) -> None:

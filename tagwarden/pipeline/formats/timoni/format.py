@@ -1,6 +1,7 @@
 """Timoni bundles as one of the pipeline's formats."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -80,7 +81,10 @@ class TimoniFormat(Format):
             for files in [self._sites.files(site, unit.files)]
             for environment in self._sites.environments(site, files)
         ]
-        found = in_parallel(lambda job: self._before_and_after(standing, new, written, *job), work)
+        with ThreadPoolExecutor(1) as meanwhile:
+            # A failure there is met again where it matters.
+            meanwhile.submit(self._study, standing.release, new)
+            found = in_parallel(lambda job: self._before_and_after(standing, new, written, *job), work)
         pairs = [(old, new) for old, new in found if old.built or new.built or new.unknown or new.problems]
         if not any(new.own or new.problems for _, new in pairs):
             # An empty review would pass as harmless.
@@ -118,6 +122,13 @@ class TimoniFormat(Format):
                 sources[name] = files.read(name)
         edited = {name: splice(sources[name], changes) for name, changes in edits.items()}
         return {name: data for name, data in edited.items() if data != sources[name]}
+
+    def _study(self, current: Release, new: Release) -> None:
+        """All of a review that needs no values, and so can be done while cue runs. It is remembered."""
+        if current.digest and new.digest:
+            later, earlier = (self.modules.pull(each.repository, each.digest) for each in (new, current))
+            self.modules.config_changes(earlier, later)
+            self.modules.vendored_crds(later)
 
     def _twins(self, site: Site, pin: Pin) -> Iterator[Pin]:
         """Other bundles' pins on the same version literal. Their digests have to move with it."""

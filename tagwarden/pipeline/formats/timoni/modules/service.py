@@ -145,7 +145,10 @@ class Modules:
 
     def config_changes(self, old: Module, new: Module, *, package: str = "main") -> list[ConfigChange]:
         """Compares the declarations and starts no process, so a computed default shows as its expression."""
-        return compare_fields(self._declared(old, package), self._declared(new, package))
+        return self._memo.get(
+            ("changes", old.key, new.key, package),
+            lambda: compare_fields(self._declared(old, package), self._declared(new, package)),
+        )
 
     def _declared(self, module: Module, package: str) -> list[ConfigField]:
         return self._memo.get(("declared", module.key, package), lambda: declared_fields(module, package))
