@@ -3,7 +3,18 @@
 import subprocess
 import sys
 
-ALL = ("decision", "fleet", "scale", "intake", "memory", "audit", "relist", "validation", "blueprints")
+ALL = (
+    "decision",
+    "fleet",
+    "scale",
+    "intake",
+    "memory",
+    "audit",
+    "relist",
+    "validation",
+    "blueprints",
+    "module_builds",
+)
 
 missed = []
 for name in sys.argv[1:] or ALL:

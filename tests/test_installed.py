@@ -7,8 +7,11 @@ import sys
 import zipfile
 
 import pytest
+import yaml
+from pydantic import ValidationError
 
 from tagwarden.pipeline.settings.loading import load_settings
+from tagwarden.pipeline.settings.model import Settings
 from tests.support.paths import ROOT
 from tests.support.programs import require
 
@@ -101,3 +104,19 @@ def test_the_documented_settings_load(page, tmp_path):
     (tmp_path / "tagwarden.yaml").write_text(example)
     environment = dict.fromkeys(re.findall(r"\$\{(\w+)\}", example), "postgresql://db")
     assert load_settings(tmp_path / "tagwarden.yaml", environment).rules
+
+
+def test_no_example_of_settings_has_an_unknown_key():
+    blocks = (
+        block for page in DOCS for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+    )
+    keys = {field.alias for field in Settings.model_fields.values()}
+    examples = [each for each in map(yaml.safe_load, blocks) if isinstance(each, dict) and keys & each.keys()]
+    unknown = []
+    for example in examples:
+        try:
+            Settings.model_validate(example)
+        except ValidationError as error:
+            unknown += [fault["loc"] for fault in error.errors() if fault["type"] == "extra_forbidden"]
+    assert len(examples) > 8
+    assert unknown == []

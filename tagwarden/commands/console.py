@@ -18,10 +18,7 @@ def console(
     """Print a link that signs you in to the web console, once."""
     from urllib.parse import quote
 
-    landing = {"path": "/" + quote(path.lstrip("/"), safe="/?&=%*+:")}
-    with server.request("POST", "/sign-in-links", {}, landing) as response:
-        response.read()
-        link = response.json()
+    link = server.post("/sign-in-links", path="/" + quote(path.lstrip("/"), safe="/?&=%*+:"))
     if output == Output.JSON:
         print_json(link)
     else:

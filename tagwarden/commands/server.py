@@ -14,15 +14,11 @@ DEFAULT_SERVER = "http://127.0.0.1:8480"
 
 
 def get(path: str, **query: Any) -> Any:
-    with request("GET", path, query) as response:
-        response.read()
-        return response.json()
+    return _answer("GET", path, query)
 
 
-def post(path: str, **body: Any) -> Any:
-    with request("POST", path, {}, body) as response:
-        response.read()
-        return response.json()
+def post(path: str, /, **body: Any) -> Any:
+    return _answer("POST", path, {}, body)
 
 
 def items(path: str, **query: Any) -> Iterator[Any]:
@@ -57,6 +53,15 @@ def request(method: str, path: str, query: dict[str, Any], body: Any = None) -> 
             yield response
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise TagwardenError(f"cannot reach Tagwarden at {server} (TAGWARDEN_SERVER): {error}") from error
+
+
+def _answer(method: str, path: str, query: dict[str, Any], body: Any = None) -> Any:
+    with request(method, path, query, body) as response:
+        response.read()
+    try:
+        return response.json()
+    except ValueError:
+        raise TagwardenError(f"{response.url.host} did not answer in JSON; is it Tagwarden?") from None
 
 
 def _refusal(response: "httpx.Response", server: str) -> str:

@@ -1,6 +1,5 @@
 """`tagwarden updates`"""
 
-from itertools import islice
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -17,14 +16,17 @@ app = typer.Typer(name="updates", help="List updates, read their reviews, and as
 def list_updates(
     state: Annotated[list[str] | None, typer.Option(help="Only these states, such as pending.")] = None,
     target: Annotated[str | None, typer.Option(help="Only this target's.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 1000,
+    limit: Annotated[int | None, typer.Option(min=1, max=1000, help="Only the newest so many.")] = None,
     output: OutputOption = Output.TEXT,
 ) -> None:
     """List updates, newest first."""
-    updates = list(islice(server.items("/updates", state=state, target=target), limit))
+    if limit:
+        page = server.get("/updates", state=state, target=target, limit=limit)
+    else:
+        page = {"items": list(server.items("/updates", state=state, target=target, limit=1000)), "next": None}
     if output == Output.JSON:
-        print_json({"items": updates, "next": None})
-    elif updates:
+        print_json(page)
+    elif updates := page["items"]:
         rows = (
             (
                 u["id"],

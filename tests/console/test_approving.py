@@ -65,6 +65,7 @@ def test_approving_all_reaches_only_those_that_gain_the_same(gateway, visit):
     assert "Approve all 3 that gain the same" in queue.text
     assert "Approve all" not in visit(gateway, "auditor-1").open("/").text
 
+    seed(gateway, ["asked-after-the-page-was-shown"], reaching("a.example:443"))
     done = visitor.post(queue.all("form")[-1]["action"], queue, verdict="approve-alike")
     assert {update["id"] for update in gateway.updates(state="approved")} == set(alike)
     assert visitor.open(done.response.headers["location"]).text.count("approved security-1") == 3

@@ -146,3 +146,9 @@ def test_a_token_file_that_up_has_yet_to_make_counts_as_a_way_in(world):
         return next(check["status"] for check in result.json["checks"] if check["subject"] == "users")
 
     assert (status_with("admin"), status_with("viewer")) == ("ok", "warning")
+
+
+def test_a_token_file_that_up_will_not_make_fails(tmp_path):
+    (tmp_path / "tagwarden.yaml").write_text("users: [{name: a, role: admin, tokenFile: ~nobody-here/token}]")
+    result = tagwarden("doctor", "-c", tmp_path / "tagwarden.yaml")
+    assert (result.code, "nobody-here/token does not exist" in result.out) == (1, True)

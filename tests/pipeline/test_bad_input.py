@@ -4,6 +4,8 @@ from tagwarden.pipeline.adapters.programs.registry import RegistryServer
 from tagwarden.pipeline.adapters.registry.client import Blob, Registries
 from tagwarden.pipeline.adapters.store.dead_letters import list_dead_letters
 from tagwarden.pipeline.adapters.store.sources import load_source
+from tests.support.cli import tagwarden
+from tests.support.http import Response
 from tests.support.modules import push_module
 from tests.support.waiting import wait_until
 from tests.support.world import BROKEN, READS_SECRETS, TARGET, bundle, instance
@@ -79,3 +81,10 @@ def test_an_oversized_webhook_is_refused_and_noise_is_accepted(world):
     assert world.http.post("/hooks/main", content=b" " * 4_000_000, headers=headers).status_code == 413
     assert world.http.post("/hooks/main", content=b"not json", headers=headers).status_code == 200
     assert world.http.post("/hooks/other", content=b"{}", headers=headers).status_code == 404
+
+
+def test_a_server_that_is_not_tagwarden_is_named_as_such(serve, monkeypatch):
+    monkeypatch.setenv("TAGWARDEN_SERVER", serve(lambda _: Response(200, b"<html>Sign in</html>")).url)
+    monkeypatch.setenv("TAGWARDEN_TOKEN", "any")
+    result = tagwarden("updates", "list")
+    assert (result.code, "is it Tagwarden?" in result.err) == (2, True)

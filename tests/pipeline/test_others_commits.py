@@ -5,6 +5,7 @@ from unittest import mock
 import pytest
 
 from tagwarden.pipeline.domain.errors import Outage
+from tagwarden.pipeline.formats.timoni.format import TimoniFormat
 from tests.support.waiting import wait_until
 from tests.support.world import BROKEN, READS_SECRETS, TARGET, bundle, instance
 
@@ -144,3 +145,30 @@ def test_an_outage_while_a_bundle_is_read_costs_no_approval_and_blocks_nothing(w
     world.apply()
     assert world.reaches("1.1.0", "applied")["approvedBy"] == ["security-1"]
     assert not world.events("update.blocked")
+
+
+def test_a_bundle_that_is_added_during_an_outage_is_not_taken_for_baseline(world):
+    world.push("1.0.0", READS_SECRETS, name="new")
+    world.start_at_first_version().git.commit(
+        {"bundles/new.cue": bundle(new=instance(world.repository("new")))}
+    )
+    timoni = world.pipeline.sources["fleet"].formats["timoni"]
+    with mock.patch.object(timoni, "scan", side_effect=Outage("the cluster is down")):
+        assert world.sync()
+    world.sync()
+    assert world.event("drift.detected").subject == "fleet/bundles/new.cue#new"
+
+
+def test_a_bundle_that_an_outage_hid_from_the_first_look_is_baseline(world):
+    with mock.patch.object(TimoniFormat, "scan", side_effect=Outage("the cluster is down")):
+        world.start_at_first_version(READS_SECRETS)
+    world.sync()
+    assert [p["approval"] for p in world.get("/permissions", kind="rbac")["items"]] == ["baseline"]
+
+
+def test_a_tag_that_moved_is_drift_also_when_the_settings_have_changed(world):
+    world.start_at_first_version().start(without=["indexer"]).push("1.0.0", READS_SECRETS)
+    world.poll()
+    world.source["level"] = "patch"
+    world.start()
+    assert world.event("drift.detected", kind="tag-moved").data["gainedCount"] == 1

@@ -101,3 +101,26 @@ def test_up_refuses_an_unusable_file_without_a_traceback(tmp_path, content):
         (tmp_path / "tagwarden.yaml").write_text(content)
     result = tagwarden("up", "-c", tmp_path / "tagwarden.yaml")
     assert (result.code, result.err.startswith(f"error: {tmp_path}/tagwarden.yaml")) == (2, True)
+
+
+def test_a_number_in_the_place_of_text_stays_as_it_is_written(tmp_path):
+    source = "{name: a, git: ., branch: 1.10, kubeVersion: 1.30, values: {A: 007}}"
+    settings = load(tmp_path, f"sources: [{source}]\nusers: [{{name: b, token: 0123}}]")
+    (source,), (user,) = settings.sources, settings.users
+    assert (source.branch, source.kube_version) == ("1.10", "1.30")
+    assert (source.values["A"].get_secret_value(), user.token.get_secret_value()) == ("007", "0123")
+
+
+def test_a_registry_is_found_under_each_of_its_names(tmp_path):
+    settings = load(tmp_path, "registries: [{name: hub, host: index.docker.io, poll: 1h}]")
+    assert settings.poll_of("docker.io/library/redis") == timedelta(hours=1)
+
+
+def test_rules_alone_need_their_variables_too():
+    result = tagwarden(
+        "rules", "test", "-c", "-", stdin=b"rules: [{name: a, when: \"source == '${UNSET}'\"}]"
+    )
+    assert (result.code, "<stdin>:1:19: rules[0].when: the variable UNSET is not set" in result.err) == (
+        2,
+        True,
+    )

@@ -293,6 +293,7 @@ def upgrade() -> None:
         sa.Column("reads", sa.JSON(), nullable=False),
         sa.Column("problems", sa.JSON(), nullable=False),
         sa.Column("unfinished", sa.Boolean(), nullable=False),
+        sa.Column("inherited", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("source", "format", "name", name="units_pkey"),
     )
     op.create_table(

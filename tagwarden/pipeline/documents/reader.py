@@ -77,6 +77,18 @@ class Document:
 
     def locate(self, steps: Steps) -> yaml.Mark:
         """Where the key or item at `steps` starts, or the nearest enclosing one that exists."""
+        return self._find(steps)[0]
+
+    def written(self, steps: Steps) -> str | None:
+        """The scalar at `steps` as it stands in the file, such as `1.10` for the number 1.1."""
+        node = self._find(steps)[1]
+        return str(node.value) if isinstance(node, yaml.ScalarNode) else None
+
+    def problem(self, steps: Steps, reason: str, message: str) -> Problem:
+        mark = self.locate(steps)
+        return Problem(reason, message, dotted(steps), self.file, mark.line + 1, mark.column + 1)
+
+    def _find(self, steps: Steps) -> tuple[yaml.Mark, yaml.Node]:
         node, mark = self.node, self.node.start_mark
         for step in steps:
             if isinstance(node, yaml.MappingNode):
@@ -88,11 +100,7 @@ class Document:
             if not pairs:
                 break
             mark, node = pairs[-1][0].start_mark, pairs[-1][1]
-        return mark
-
-    def problem(self, steps: Steps, reason: str, message: str) -> Problem:
-        mark = self.locate(steps)
-        return Problem(reason, message, dotted(steps), self.file, mark.line + 1, mark.column + 1)
+        return mark, node
 
 
 def dotted(steps: Steps) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Literal
 
 from tagwarden.pipeline.adapters.store.controls import add_skip
@@ -33,8 +34,10 @@ class Ballot:
     fingerprint: str | None = None
     # Also vote on the release's other pending updates that gain the same permissions.
     alike: bool = False
-    # With `alike`: only these updates, each at this fingerprint, as a message or a page showed them.
+    # With `alike`: only these updates, each at this fingerprint, as a message showed them.
     among: Mapping[str, str] | None = None
+    # With `alike`: only those that were pending by then, as a page counted them.
+    asked_by: datetime | None = None
 
 
 async def vote(pipeline: Pipeline, id: str, ballot: Ballot) -> list[Update]:
@@ -54,6 +57,8 @@ async def vote(pipeline: Pipeline, id: str, ballot: Ballot) -> list[Update]:
         others = await alike(db, update) if ballot.alike else []
     if ballot.among is not None:
         others = [other for other in others if ballot.among.get(other.id) == other.fingerprint]
+    if ballot.asked_by:
+        others = [other for other in others if other.changed_at <= ballot.asked_by]
     for start in range(0, len(others), VOTES_AT_ONCE):
         async with pipeline.store.writing() as tx:
             for seen in others[start : start + VOTES_AT_ONCE]:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from tagwarden.pipeline.documents.reader import Document, Steps, read_documents
+from tagwarden.pipeline.documents.reader import Document, Steps, parse_documents, read_input
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
 from tagwarden.pipeline.settings.consistency import inconsistencies
@@ -27,7 +27,7 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
 def load_rules(path: Path) -> list[Any]:
     """Only the rules of a settings file, checked and as written. The rest may need absent secrets."""
     document = settings_document(path)
-    rules = expanded(document.value.get("rules") or [], ("rules",), os.environ, document, [])
+    rules = filled_in(document.value.get("rules") or [], ("rules",), os.environ, document)
     try:
         Settings.model_validate({"rules": rules})
     except ValidationError as error:
@@ -36,7 +36,7 @@ def load_rules(path: Path) -> list[Any]:
 
 
 def settings_document(path: Path) -> Document:
-    documents = read_documents(path)
+    documents = parse_documents(*read_input(path))
     if len(documents) != 1 or not isinstance(documents[0].value, dict):
         message = "expected one mapping of settings; `tagwarden init` writes one"
         raise InvalidInput(Problem("invalid-settings", message, file=str(path)))
@@ -44,10 +44,7 @@ def settings_document(path: Path) -> Document:
 
 
 def _validated(document: Document, path: Path, environment: Mapping[str, str]) -> Settings:
-    problems: list[Problem] = []
-    content = expanded(document.value, (), environment, document, problems)
-    if problems:
-        raise InvalidInput(*problems)
+    content = filled_in(document.value, (), environment, document)
     try:
         settings = Settings.model_validate(content, context={"folder": path.absolute().parent})
     except ValidationError as error:
@@ -57,6 +54,15 @@ def _validated(document: Document, path: Path, environment: Mapping[str, str]) -
     ]:
         raise InvalidInput(*found)
     return settings
+
+
+def filled_in(value: Any, steps: Steps, environment: Mapping[str, str], document: Document) -> Any:
+    """Raises InvalidInput with every variable that is not set."""
+    problems: list[Problem] = []
+    content = expanded(value, steps, environment, document, problems)
+    if problems:
+        raise InvalidInput(*problems)
+    return content
 
 
 def expanded(
@@ -69,6 +75,9 @@ def expanded(
         return {k: expanded(v, (*steps, k), environment, document, problems) for k, v in kept.items()}
     if isinstance(value, list):
         return [expanded(v, (*steps, i), environment, document, problems) for i, v in enumerate(value)]
+    if type(value) in (int, float):
+        # `kubeVersion: 1.30` is not 1.3. Where a number is wanted, the text is read as one.
+        return document.written(steps) or value
 
     def look_up(match: re.Match[str]) -> str:
         escaped, name = match.groups()

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field, SecretStr, field_validator
 
 from tagwarden.pipeline.domain.people import Person
+from tagwarden.pipeline.domain.references import normalise_host
 from tagwarden.pipeline.domain.rules import RuleSet
 from tagwarden.pipeline.settings.people import NotifySettings, OidcSettings, UserSettings
 from tagwarden.pipeline.settings.rules import RuleSettings
@@ -86,7 +87,7 @@ class Settings(Section):
 
     def registry_of(self, repository: str) -> RegistrySettings | None:
         host = repository.partition("/")[0]
-        return next((registry for registry in self.registries if registry.host.lower() == host), None)
+        return next((registry for registry in self.registries if normalise_host(registry.host) == host), None)
 
     def poll_of(self, repository: str) -> timedelta:
         registry = self.registry_of(repository)

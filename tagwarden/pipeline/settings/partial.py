@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from tagwarden.pipeline.documents.reader import Document
 from tagwarden.pipeline.domain.errors import InvalidInput
 from tagwarden.pipeline.domain.problems import Problem
-from tagwarden.pipeline.settings.loading import expanded, explained, settings_document
+from tagwarden.pipeline.settings.loading import expanded, explained, filled_in, settings_document
 from tagwarden.pipeline.settings.model import Settings
 
 _OF_THE_SERVER = ("listen", "publicUrl", "database", "nats", "jetstream", "users", "oidc", "notify")
@@ -31,10 +31,7 @@ def load_for_review(path: Path, *, local_only: bool = False) -> Settings:
             source["write"] = "none"
             if local_only and not _is_set(source.get("git"), document):
                 source["git"] = "unknown:"
-    problems: list[Problem] = []
-    content = expanded(content, (), os.environ, document, problems)
-    if problems:
-        raise InvalidInput(*problems)
+    content = filled_in(content, (), os.environ, document)
     try:
         return Settings.model_validate(content, context={"folder": path.absolute().parent})
     except ValidationError as error:

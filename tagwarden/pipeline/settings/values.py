@@ -1,5 +1,6 @@
 """The kinds of value that settings hold."""
 
+import os
 import re
 from datetime import timedelta
 from pathlib import Path, PurePosixPath
@@ -43,7 +44,7 @@ def parse_duration(text: Any) -> timedelta:
 
 def beside_settings(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (Path's own raises for an unknown user)
 
 
 def _inside_repository(pattern: str) -> str:

@@ -29,6 +29,7 @@ class UnitState:
     reads: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     unfinished: bool = False
+    inherited: bool = False
 
 
 async def list_sources(db: Reader) -> list[SourceState]:

@@ -78,6 +78,10 @@ def check_listen(settings: Settings) -> Check:
 
 
 def check_users(settings: Settings) -> Check:
+    for user in settings.users:
+        if user.token_file and not user.token and not user.token_file.is_relative_to(settings.state):
+            remedy = "create it, or name a file in the state folder, which `up` makes"
+            return Check("users", "failed", f"the token file {user.token_file} does not exist", remedy)
     if settings.oidc or any(
         user.token or user.token_file or user.slack for user in settings.users if user.person.has("approver")
     ):

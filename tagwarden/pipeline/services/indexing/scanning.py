@@ -84,9 +84,8 @@ class Scanner:
     def _was_there_before(self, unit: Unit) -> bool:
         """What a first look, new settings or the end of an outage brings to light is no commit's doing."""
         known = self.known.get((unit.format, unit.name))
-        never_read = bool(known and known.unfinished and known.problems)
-        newly_seen = (self._settings_changed or never_read) and not self.is_touched(unit)
-        return newly_seen or not self.survey.before.revision
+        newly_seen = known.inherited if known and known.unfinished else self._settings_changed
+        return (newly_seen and not self.is_touched(unit)) or not self.survey.before.revision
 
     def _scan_unit(self, unit: Unit) -> Scan | InvalidInput | Outage:
         try:
@@ -106,14 +105,16 @@ class Scanner:
             name = f"{source}/{pin.name}"
             before = old.get(name)
             target = replace(before, pin=pin, readable=True) if before else Target(name, source, pin)
+            # A tag that has moved is news under any settings.
             # One that was never seen into stops passing for old when a commit touches it.
-            is_old = inherited or (target.inherited and not self.is_touched(unit))
+            is_old = (inherited and not target.moved) or (target.inherited and not self.is_touched(unit))
             self.survey.findings[name] = Finding(replace(target, inherited=is_old), before)
 
     def _add_unreadable(self, unit: Unit, error: InvalidInput | Outage, old: Iterable[Target]) -> None:
         """Its targets stay, with their history: what is deployed has not changed."""
         survey, problems, is_outage = self.survey, problems_of(error), isinstance(error, Outage)
-        survey.units.append(UnitState(survey.before.name, unit.format, unit.name, (), problems, is_outage))
+        state = UnitState(survey.before.name, unit.format, unit.name, (), problems, is_outage)
+        survey.units.append(replace(state, inherited=is_outage and self._was_there_before(unit)))
         if isinstance(error, Outage):
             survey.outages.append(error)
         for before in old:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from fastapi import Form, Request, Response
+from pydantic import AwareDatetime
 
 from tagwarden.pipeline.adapters.store.journal import entries_about
 from tagwarden.pipeline.adapters.store.overviews import glance_at_updates
@@ -75,12 +76,12 @@ async def cast_vote(
     verdict: Annotated[Literal["approve", "approve-alike", "reject"], Form()],
     fingerprint: Annotated[str, Form(min_length=64, max_length=64)],
     reason: Annotated[str, Form(max_length=2000)] = "",
+    asked_by: Annotated[AwareDatetime | None, Form()] = None,
 ) -> Response:
     """The fingerprint is required: a vote covers the review that was on the screen, or nothing."""
-    alike = verdict == "approve-alike"
-    ballot = Ballot(
-        "reject" if verdict == "reject" else "approve", person, reason.strip(), fingerprint, alike
-    )
+    alike = verdict == "approve-alike" and asked_by is not None
+    choice: Literal["approve", "reject"] = "reject" if verdict == "reject" else "approve"
+    ballot = Ballot(choice, person, reason.strip(), fingerprint, alike, asked_by=asked_by)
     update, *_ = await vote(pipeline, id, ballot)
     return see_other(f"/updates/{update.id}/release" if alike else f"/updates/{update.id}")
 

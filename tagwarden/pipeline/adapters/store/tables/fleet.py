@@ -32,6 +32,8 @@ units = sa.Table(
     required("problems", Typed(tuple[Problem, ...])),
     # An outage kept it from being read in full.
     required("unfinished", sa.Boolean),
+    # What it turns out to hold, once the outage ends, was there before Tagwarden.
+    required("inherited", sa.Boolean),
 )
 
 targets = sa.Table(
