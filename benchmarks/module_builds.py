@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
+from tagwarden.pipeline.adapters.programs.locate import find_program
 from tagwarden.pipeline.adapters.programs.registry import RegistryServer
 from tagwarden.pipeline.adapters.registry.archives import unpack
 from tagwarden.pipeline.adapters.registry.client import Registries
@@ -48,14 +49,14 @@ def report(what, pairs, combine):
 
 
 def compare(folder, registries, repository, scratch, instances):
-    modules = Modules(registries, scratch / "cache")
+    modules, cue = Modules(registries, scratch / "cache"), find_program("cue")
     push_module(registries, folder, repository, "1.0.0")
     current = modules.pull(repository, "1.0.0")
 
     def bare_export(name, version="1.0.1"):
         tags = [f"name={name}", "namespace=apps", "mv=1.0.1"]
         tags += ["kv=1.36.3"] * (folder.name == "redis")
-        command = ["cue", "export", ".:main", "-e", "timoni.apply", *(f"--inject={tag}" for tag in tags)]
+        command = [cue, "export", ".:main", "-e", "timoni.apply", *(f"--inject={tag}" for tag in tags)]
         subprocess.run(command, cwd=scratch / version, check=True, capture_output=True)
 
     def bare_release(version):
