@@ -79,6 +79,8 @@ def test_files_are_read_as_they_were_meant(text, values):
         ("a: !!python/object:os.system x", "file:1:4: the tag !!python/object:os.system is not supported"),
         ("a: 0x" + "f" * 5000, "not a valid int"),
         ("a: [", "file:2:1: "),
+        ("a:\n\tb: 1", "file:2:1: a tab cannot indent"),
+        ("a:\xa01\nb: 2", "file:2:2: unexpected colon"),
         (b"a: \xff", "not UTF-8"),
         ("a: &a [*a]", "contains itself"),
         ("[" * 200 + "]" * 200, "nested more than 100"),

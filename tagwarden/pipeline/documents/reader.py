@@ -27,6 +27,15 @@ _CHARACTERS_PER_VALUE = 100
 _DUPLICATES_REPORTED = 20
 # Converting one takes time in the square of its length.
 _LONGEST_BASE_60 = 100
+_IN_PLAIN_WORDS = {
+    "found character that cannot start any token": (
+        "a tab cannot indent YAML, and text that starts with `, @ or % needs quotes"
+    ),
+    "mapping values are not allowed in this context": (
+        "unexpected colon: check the indentation, that each key's colon has a plain space after it, "
+        "and that text with a colon is in quotes"
+    ),
+}
 
 
 class _Loader(yaml.CSafeLoader):
@@ -147,7 +156,8 @@ def parse_documents(
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (None, None)
-        message = ", ".join(filter(None, (error.context, error.problem)))
+        parts = (error.context, error.problem)
+        message = _IN_PLAIN_WORDS.get(error.problem or "") or ", ".join(filter(None, parts))
         raise InvalidInput(Problem("syntax", message, "", file, line, column)) from error
     except yaml.reader.ReaderError as error:
         message = f"not UTF-8 text at byte {error.position}: {error.reason}"
