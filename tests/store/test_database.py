@@ -123,6 +123,29 @@ async def test_an_unreachable_database_is_an_outage_that_keeps_its_password():
     assert "its-password" not in str(outage.value)
 
 
+@pytest.mark.parametrize("turns", range(4))
+async def test_a_connection_that_the_server_ends_is_at_worst_an_outage(postgres, postgres_url, turns):
+    """With each turn of the loop, the driver has read more of the server's farewell."""
+
+    async def lose(connection):
+        pid = await connection.scalar(sa.text("SELECT pg_backend_pid()"))
+        postgres.execute(f"SELECT pg_terminate_backend({pid}, 10000)")
+        for _ in range(turns):
+            await asyncio.sleep(0)
+
+    store = Store(postgres_url)
+    async with store.connect() as connection:
+        await lose(connection)
+    with pytest.raises(Outage):
+        async with store.connect() as connection:
+            await lose(connection)
+            await connection.scalar(sa.text("SELECT 1"))
+    async with store.connect() as connection:
+        assert await connection.scalar(sa.text("SELECT 1")) == 1
+    assert store.engine.pool.checkedout() == 0
+    await store.close()
+
+
 def test_the_hash_of_an_entry_never_changes():
     entry = Entry(
         1, datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC), "audit.head", "é", "tagwarden", {"b": 1, "a": [None]}

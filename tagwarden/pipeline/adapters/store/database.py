@@ -8,7 +8,7 @@ import asyncio
 import logging
 import sqlite3
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -137,7 +137,7 @@ class Store:
             with keeping_cancellation(), _passing_faults_as_outages():
                 yield connection
         finally:
-            await asyncio.shield(connection.close())
+            await asyncio.shield(_give_back(connection))
 
     async def close(self) -> None:
         await self.engine.dispose()
@@ -164,6 +164,12 @@ def _upsert(dialect: str, table: sa.Table, columns: tuple[str, ...]) -> sa.Execu
     return insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
 
 
+async def _give_back(connection: AsyncConnection) -> None:
+    """Closing rolls back, which fails if the server has just gone. What was read or committed still holds."""
+    with suppress(sa.exc.DBAPIError):
+        await connection.close()
+
+
 @contextmanager
 def _passing_faults_as_outages() -> Iterator[None]:
     try:
@@ -171,6 +177,8 @@ def _passing_faults_as_outages() -> Iterator[None]:
     except sa.exc.DBAPIError as error:
         state = getattr(error.orig, "sqlstate", None) or ""
         passing = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
+        # asyncpg says this of a connection on which the server has announced its shutdown.
+        passing |= isinstance(error.orig and error.orig.__cause__, asyncpg.InternalClientError)
         if passing or error.connection_invalidated or state.startswith(_PASSING_FAULTS):
             raise _outage(error) from error
         raise
