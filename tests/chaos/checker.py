@@ -6,14 +6,21 @@ from collections import Counter
 from itertools import pairwise
 
 QUORUM = 2
+PLUGIN = "feed"
 
 
 def every_target_is_at_its_newest_fit_release(evidence):
-    newest = {r.module: (r.version, r.digest) for r in evidence.releases if r.fit}
+    newest = {r.module: (r.version, r.digest) for r in evidence.releases if r.fit and r.module != PLUGIN}
     for source, commits in evidence.branches.items():
         for module, wanted in newest.items():
             if (pinned := commits[-1].pins.get(module)) != wanted:
                 yield f"{source} pins {module} at {pinned}, not at {wanted}"
+    plugin = next((r for r in reversed(evidence.releases) if r.fit and r.module == PLUGIN), None)
+    last = {write.kind: write for write in evidence.cluster}
+    if not plugin or last["Plugin"].digest != plugin.digest:
+        yield f"the Plugin is at {last['Plugin'].digest}, not at {plugin}"
+    elif last["PluginGrant"].hosts != plugin.reads:
+        yield f"the grant holds {sorted(last['PluginGrant'].hosts)}, not {sorted(plugin.reads)}"
 
 
 def nothing_was_written_without_the_approval_that_it_needed(evidence):
@@ -33,11 +40,34 @@ def nothing_was_written_without_the_approval_that_it_needed(evidence):
                 yield f"{commit.id} gains {sorted(gained)} with the votes of {sorted(voters)}"
 
 
+def the_cluster_gained_only_what_was_approved(evidence):
+    releases = {release.digest: release for release in evidence.releases}
+    plugins, grants = (_writes(evidence, kind) for kind in ("Plugin", "PluginGrant"))
+
+    def is_approved(digest, when):
+        return len({v.user for v in evidence.votes if v.digest == digest and v.sent_at < when}) >= QUORUM
+
+    for before, write in pairwise(plugins):
+        old, new = releases[before.digest], releases[write.digest]
+        if not new.fit or write.hosts != new.reads:
+            yield f"the Plugin was given what was never fit to be written: {new.version}"
+        elif evidence.releases.index(new) <= evidence.releases.index(old):
+            yield f"the Plugin goes from {old.version} to {new.version}"
+        elif new.reads - old.reads and not is_approved(new.digest, write.seen_at):
+            yield f"the Plugin gains {sorted(new.reads - old.reads)} at {new.version} without the votes"
+    for before, write in pairwise(grants):
+        # The two watches race, so the version that it was extended for may be noted a moment later.
+        place = sum(plugin.seen_at < write.seen_at for plugin in plugins)
+        nearest = plugins[max(place - 1, 0) : place + 1]
+        gained = write.hosts - before.hosts
+        if gained and not any(gained <= p.hosts and is_approved(p.digest, write.seen_at) for p in nearest):
+            yield f"the grant gains {sorted(gained)} without the votes"
+
+
 def each_update_was_committed_once_and_journaled_once(evidence):
     committed = [(c.update, c.id) for commits in evidence.branches.values() for c in commits if c.update]
-    journaled = [
-        (e["subject"], e["data"]["commit"]) for e in evidence.journal if e["type"] == "update.applied"
-    ]
+    applied = [entry for entry in evidence.journal if entry["type"] == "update.applied"]
+    journaled = [(e["subject"], e["data"]["commit"]) for e in applied if e["data"]["commit"]]
     pins_changed = Counter(commit.update for commit, _, _ in _steps(evidence))
     for update, times in Counter(update for update, _ in committed).items():
         if (times, pins_changed[update]) != (1, 1):
@@ -48,6 +78,10 @@ def each_update_was_committed_once_and_journaled_once(evidence):
         yield f"{commit} of update {update} is not in the journal"
     for update, commit in Counter(journaled) - Counter(committed):
         yield f"the journal has {commit} of update {update} once more than git"
+    written = [write.digest for write in _writes(evidence, "Plugin")[1:]]
+    told = [entry["data"]["to"]["digest"] for entry in applied if not entry["data"]["commit"]]
+    if written != told:
+        yield f"the Plugin was written {len(written)} times, and the journal has {len(told)} other writes"
 
 
 def no_foreign_commit_was_lost(evidence):
@@ -57,8 +91,10 @@ def no_foreign_commit_was_lost(evidence):
 
 def no_update_is_stuck_and_no_write_passed_for_drift(evidence):
     for update, state in evidence.states.items():
-        if state not in ("applied", "blocked", "rejected", "superseded"):
+        if state not in ("applied", "healthy", "blocked", "rejected", "superseded"):
             yield f"update {update} is {state}"
+    for title in evidence.open_requests:
+        yield f"a pull request is still open: {title}"
     for entry in evidence.journal:
         if entry["type"] == "drift.detected":
             yield f"entry {entry['seq']} reports drift: {entry['data']['message']}"
@@ -86,6 +122,7 @@ def the_chain_verifies(evidence):
 CHECKS = [
     every_target_is_at_its_newest_fit_release,
     nothing_was_written_without_the_approval_that_it_needed,
+    the_cluster_gained_only_what_was_approved,
     each_update_was_committed_once_and_journaled_once,
     no_foreign_commit_was_lost,
     no_update_is_stuck_and_no_write_passed_for_drift,
@@ -107,8 +144,13 @@ def describe(evidence):
     return (
         f"{len(evidence.releases)} releases; {len(evidence.states)} updates ({states}); "
         f"{len(commits_with_gains(evidence))} commits needed approval; "
+        f"{len(evidence.cluster) - 2} writes to the cluster; "
         f"{len(evidence.journal)} journal entries; {len(evidence.notifications)} notifications"
     )
+
+
+def _writes(evidence, kind):
+    return [write for write in evidence.cluster if write.kind == kind]
 
 
 def _steps(evidence):

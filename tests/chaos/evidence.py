@@ -33,6 +33,16 @@ class Commit(NamedTuple):
     pins: dict
 
 
+class Write(NamedTuple):
+    """A new spec of the Plugin or of its grant."""
+
+    kind: str
+    seen_at: float
+    # Empty for the grant.
+    digest: str
+    hosts: frozenset
+
+
 @dataclass
 class Evidence:
     # Kept by the publisher, the approvers, the git server and the chat service.
@@ -43,6 +53,8 @@ class Evidence:
     notifications: list
     # Read from what Tagwarden wrote.
     branches: dict
+    open_requests: list
+    cluster: list
     journal: list
     states: dict
 
@@ -51,8 +63,10 @@ _PIN = re.compile(r'url: "oci://[^"]+/(\w+)"\s+version: "([^"]+)".*\s+digest: "(
 
 
 def read_branch(path):
-    """Oldest first."""
-    return [_read_commit(path, id) for id in _git(path, "rev-list", "--reverse", "main").split()]
+    """Oldest first, from the commit that adds the bundles."""
+    ids = _git(path, "rev-list", "--reverse", "--first-parent", "main").split()
+    first = _git(path, "rev-list", "--first-parent", "main", "--", "shop.cue").split()[-1]
+    return [_read_commit(path, id) for id in ids[ids.index(first) :]]
 
 
 def read_journal(sql):
@@ -70,8 +84,11 @@ def read_states(sql):
 
 @cache
 def _read_commit(path, id):
-    text = _git(path, "show", id, f"{id}:shop.cue", f"{id}:office.cue", "--no-patch", "--format=%B")
-    trailer = re.search(r"^Tagwarden-Update: (\w+)$", text, re.MULTILINE)
+    text = _git(path, "show", f"{id}:shop.cue", f"{id}:office.cue")
+    # A merge stands for the commit that it brings in.
+    merged = _git(path, "show", "--no-patch", "--format=%P", id).split()[1:]
+    message = _git(path, "show", "--no-patch", "--format=%B", *(merged or [id]))
+    trailer = re.search(r"^Tagwarden-Update: (\w+)$", message, re.MULTILINE)
     pins = {module: (version, digest) for module, version, digest in _PIN.findall(text)}
     return Commit(id, trailer and trailer[1], pins)
 

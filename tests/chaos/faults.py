@@ -4,12 +4,15 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
+from itertools import count
 from random import Random
 from typing import NamedTuple
 
 import asyncpg
 
 from tests.chaos.cluster import STREAMS
+from tests.chaos.kubernetes import KINDS
+from tests.chaos.people import MODULES, PLUGIN
 from tests.chaos.stage import SOURCES
 
 PATIENCE = 180
@@ -25,6 +28,20 @@ def kill_after_a_git_push(stage, _):
         return any(copy.kill() for copy in stage.workers.of("applier") if copy.is_pushing())
 
     return _provoke(stage, stage.git.set_trap(kill).wait)
+
+
+def kill_after_a_write_to_the_git_host(stage, random):
+    """A request takes several writes: its branch, its status and itself. Any of them may be the last."""
+    writes, spared = count(), random.randrange(10)
+    trap = stage.forge.set_trap(lambda _: next(writes) >= spared and stage.workers.kill_both("proposer"))
+    return _provoke(stage, trap.wait, seconds=20)
+
+
+def kill_after_a_write_to_the_cluster(stage, random):
+    """The Plugin and its grant are two writes. Only a release that gains a host needs the second."""
+    kind = random.choice(KINDS)
+    trap = stage.kubernetes.set_trap(lambda written: written == kind and stage.workers.kill_both("applier"))
+    return _provoke(stage, trap.wait, "risky", [PLUGIN], seconds=20)
 
 
 def kill_after_a_notification(stage, _):
@@ -92,6 +109,14 @@ def cut_off_git(stage, random):
     return _cut_off(stage.git, random)
 
 
+def cut_off_the_git_host(stage, random):
+    return _cut_off(stage.forge, random)
+
+
+def cut_off_the_cluster(stage, random):
+    return _cut_off(stage.kubernetes, random)
+
+
 def cut_off_chat(stage, random):
     return _cut_off(stage.chat, random)
 
@@ -104,7 +129,7 @@ def push_a_foreign_commit(stage, random):
     """To a bundle's values, which sends its open updates back to review, or to a file that nothing reads."""
     source, path = random.choice(list(SOURCES)), random.choice(["README.md", "shop.cue", "office.cue"])
     note = random.getrandbits(32)
-    stage.git.commit(source, path, lambda text: re.sub(r'^\d+$|(?<="note": ")\d+', str(note), text, count=1))
+    stage.commit(source, path, lambda text: re.sub(r'^\d+$|(?<="note": ")\d+', str(note), text, count=1))
     return True
 
 
@@ -117,12 +142,16 @@ class Fault(NamedTuple):
 
 FAULTS = [
     Fault(kill_after_a_git_push, 4, "push"),
+    Fault(kill_after_a_write_to_the_git_host, 2, "request"),
+    Fault(kill_after_a_write_to_the_cluster, 2, "plugin"),
     Fault(kill_after_a_notification, 4, "notification"),
     Fault(kill_after_a_publish, 7, "database"),
     Fault(push_a_foreign_commit, 13, "developer"),
     Fault(repeat_and_reorder_messages, 11, "nats"),
     Fault(kill_a_worker, 40, "worker"),
     Fault(cut_off_git, 5, "git"),
+    Fault(cut_off_the_git_host, 3, "git host"),
+    Fault(cut_off_the_cluster, 3, "cluster"),
     Fault(cut_off_chat, 5, "chat"),
     Fault(cut_off_the_registry, 5, "registry"),
     Fault(restart_postgresql, 3, "database"),
@@ -131,10 +160,10 @@ FAULTS = [
 ]
 
 
-def plan_faults(count, number):
+def plan_faults(total, number):
     """One of each kind, and then by weight."""
-    drawn = Random(f"faults {number}").choices(FAULTS, [fault.weight for fault in FAULTS], k=count)
-    return [*FAULTS, *drawn][:count]
+    drawn = Random(f"faults {number}").choices(FAULTS, [fault.weight for fault in FAULTS], k=total)
+    return [*FAULTS, *drawn][:total]
 
 
 def _cut_off(service, random):
@@ -144,9 +173,9 @@ def _cut_off(service, random):
     return True
 
 
-def _provoke(stage, sprung_within):
+def _provoke(stage, sprung_within, kind="harmless", among=MODULES, seconds=8):
     """Release new versions until one of them leads a worker into the trap."""
-    return bool(_until(lambda: stage.publisher.release("harmless") or sprung_within(8)))
+    return bool(_until(lambda: stage.publisher.release(kind, among) or sprung_within(seconds)))
 
 
 def _until(attempt, pause=0.2):

@@ -12,10 +12,8 @@ from tests.support.git import Repository
 from tests.support.http import LocalServer, Response
 
 
-class Service(LocalServer):
+class Traps:
     def __init__(self):
-        super().__init__()
-        self.cut_off = False
         self._traps = SimpleQueue()
 
     def set_trap(self, kill):
@@ -23,10 +21,6 @@ class Service(LocalServer):
         sprung = threading.Event()
         self._traps.put((kill, sprung))
         return sprung
-
-    def handle(self, request):
-        self.requests.clear()
-        return Response(503, "cut off") if self.cut_off else self.serve(request)
 
     def spring_trap(self, request):
         try:
@@ -37,6 +31,17 @@ class Service(LocalServer):
             sprung.set()
         else:
             self._traps.put((kill, sprung))
+
+
+class Service(Traps, LocalServer):
+    def __init__(self):
+        Traps.__init__(self)
+        LocalServer.__init__(self)
+        self.cut_off = False
+
+    def handle(self, request):
+        self.requests.clear()
+        return Response(503, "cut off") if self.cut_off else self.serve(request)
 
 
 class Chat(Service):

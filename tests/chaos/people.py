@@ -2,17 +2,22 @@
 
 import threading
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import count, cycle
 from random import Random
 
 import httpx
 
 from tests.chaos.evidence import Release, Vote
+from tests.support import plugins
 from tests.support.modules import push_module
 from tests.support.world import BROKEN, may, token_of
 
 MODULES = ("cart", "search", "mail")
+PLUGIN = "feed"
+PACKAGES = (*MODULES, PLUGIN)
+# What a module may read. The plugin may reach hosts of the same names.
 RESOURCES = ("pods", "services", "configmaps", "endpoints")
 # The only permission that the approvers refuse.
 FORBIDDEN = "secrets"
@@ -24,8 +29,9 @@ class Publisher:
         # Held while the registry is down: it is Tagwarden that is on trial, not the publisher.
         self.turn = threading.RLock()
         self._random, self._patches = Random(f"releases {number}"), count(1)
-        self._reads = {module: frozenset(RESOURCES[:1]) for module in MODULES}
-        for module in MODULES:
+        # None of RESOURCES, so that a risky release is a gain whichever releases are skipped before it.
+        self._reads = {module: frozenset({"events"}) for module in PACKAGES}
+        for module in PACKAGES:
             self._push(module, "1.0.0", self._reads[module])
 
     def release_any(self):
@@ -33,9 +39,9 @@ class Publisher:
             kinds, weights = ("harmless", "risky", "refused", "broken"), (5, 4, 1, 1)
             self.release(self._random.choices(kinds, weights)[0])
 
-    def release(self, kind):
+    def release(self, kind, among=PACKAGES):
         with self.turn:
-            module = self._random.choice(MODULES)
+            module = self._random.choice(among)
             if kind == "risky":
                 gain = self._random.choice(sorted({*RESOURCES} - self._reads[module]))
                 self._reads[module] = frozenset({gain, self._random.choice(RESOURCES)})
@@ -43,11 +49,42 @@ class Publisher:
             self._push(module, f"1.0.{next(self._patches)}", reads, kind)
 
     def _push(self, module, version, reads, kind="harmless"):
-        objects = may("get", "pods")
-        objects[1]["rules"][0]["resources"] = sorted(reads)
-        options = BROKEN if kind == "broken" else {}
-        digest = push_module(f"{self.host}/chaos/{module}", version, objects, **options)
+        push = _push_plugin if module == PLUGIN else _push_module
+        digest = push(f"{self.host}/chaos/{module}", version, reads, kind == "broken")
         self.releases.append(Release(module, version, digest, reads, kind not in ("broken", "refused")))
+
+
+def manifest_of(reads):
+    return plugins.asking(*(f"{name}.example:443" for name in sorted(reads)))
+
+
+def _push_plugin(repository, version, reads, is_broken):
+    manifest = manifest_of(reads) | ({"egress": ["*.not a host"]} if is_broken else {})
+    return plugins.publish(repository, version, manifest).partition("@")[2]
+
+
+def _push_module(repository, version, reads, is_broken):
+    objects = may("get", "pods")
+    objects[1]["rules"][0]["resources"] = sorted(reads)
+    return push_module(repository, version, objects, **(BROKEN if is_broken else {}))
+
+
+@contextmanager
+def repeatedly(act, pause):
+    """In a thread of its own. A fault in it fails the `with` block."""
+    stopped = threading.Event()
+
+    def keep_acting():
+        while not stopped.wait(pause):
+            act()
+
+    with ThreadPoolExecutor(1) as thread:
+        acting = thread.submit(keep_acting)
+        try:
+            yield
+        finally:
+            stopped.set()
+        acting.result()
 
 
 class Approvers:
@@ -57,22 +94,13 @@ class Approvers:
         self.votes = []
         self._turns = cycle((user, port) for port in ports for user in ("security-1", "security-2"))
         self._http = httpx.Client(timeout=10, verify=False)  # Plain HTTP: skip loading CAs.
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._keep_looking)
 
-    def __enter__(self):
-        self._thread.start()
-        return self
+    def take_a_turn(self):
+        with suppress(httpx.HTTPError):
+            self._look(*next(self._turns))
 
-    def __exit__(self, *_):
-        self._stopped.set()
-        self._thread.join()
+    def close(self):
         self._http.close()
-
-    def _keep_looking(self):
-        while not self._stopped.wait(0.4):
-            with suppress(httpx.HTTPError):
-                self._look(*next(self._turns))
 
     def _look(self, user, port):
         url, login = f"http://127.0.0.1:{port}/api/v1/updates", {"Authorization": f"Bearer {token_of(user)}"}

@@ -7,7 +7,8 @@ from random import Random
 
 from tests.chaos.checker import violations
 from tests.chaos.faults import FAULTS, plan_faults
-from tests.chaos.stage import SOURCES, Stage
+from tests.chaos.people import MODULES, PLUGIN
+from tests.chaos.stage import CLUSTER, SOURCES, Stage
 from tests.support.waiting import wait_until
 
 PAUSE = 0.3
@@ -19,7 +20,8 @@ def run_chaos(folder, count, number, say):
     with Stage(folder, number) as stage:
         wait_until(lambda: _has_started(stage), timeout=180, interval=0.5)
         for kind in ("risky", "refused", "broken", "risky"):
-            stage.publisher.release(kind)
+            stage.publisher.release(kind, MODULES)
+            stage.publisher.release(kind, [PLUGIN])
         struck = _strike(stage, count, number, say)
         say("settling")
         # Nothing is restarted or nudged from here on, except that the supervisor goes on.
@@ -34,7 +36,7 @@ def _has_started(stage):
     if not stage.postgres.execute("SELECT FROM pg_tables WHERE tablename = 'journal'"):
         return False
     indexed = stage.postgres.execute("SELECT FROM sources WHERE indexed_at IS NOT NULL")
-    return len(indexed) == len(SOURCES) and stage.chat.received
+    return len(indexed) == len([*SOURCES, CLUSTER]) and stage.chat.received
 
 
 def _strike(stage, count, number, say):

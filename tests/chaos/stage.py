@@ -1,15 +1,19 @@
 """Everything that a chaos run needs, started and stopped together."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import yaml
 
 from tagwarden.pipeline.adapters.programs.registry import RegistryServer
 from tests.chaos import evidence
 from tests.chaos.cluster import Cluster
+from tests.chaos.forge import Forge
+from tests.chaos.kubernetes import Kubernetes
 from tests.chaos.outside import Chat, GitServer
-from tests.chaos.people import MODULES, Approvers, Publisher
+from tests.chaos.people import MODULES, PLUGIN, Approvers, Publisher, manifest_of, repeatedly
 from tests.chaos.workers import Workers
+from tests.support.gitea import Gitea
+from tests.support.kube import Etcd, Kube
 from tests.support.postgres import Postgres
 from tests.support.world import HOOK_SECRET, USERS, bundle, instance, token_of
 
@@ -17,7 +21,11 @@ from tests.support.world import HOOK_SECRET, USERS, bundle, instance, token_of
 SOURCES = {
     "staging": {"shop": MODULES[:2], "office": MODULES[2:]},
     "production": {"shop": MODULES[:1], "office": MODULES[1:]},
+    "proposed": {"shop": MODULES[:2], "office": MODULES[2:]},
 }
+# This one is written by pull request, and the others by commit.
+PROPOSED = "proposed"
+CLUSTER = "live"
 RULE = {"name": "gains", "when": "gained.size() > 0", "then": "ask", "approvers": ["security"], "quorum": 2}
 
 
@@ -35,6 +43,7 @@ class Stage(ExitStack):
     def _start(self, enter):
         self.nats, self.postgres = enter(Cluster()), enter(Postgres())
         self.git, self.chat = enter(GitServer(self._folder / "git")), enter(Chat())
+        self.forge = enter(Forge(enter(Gitea()), self._folder / PROPOSED))
         self.workers = Workers(self._folder)
         gateways = [copy.port for copy in self.workers.of("gateway")]
         self.registry = enter(
@@ -45,18 +54,37 @@ class Stage(ExitStack):
             )
         )
         self.publisher = Publisher(self.registry.host, self._number)
+        plugin = next(release for release in self.publisher.releases if release.module == PLUGIN)
+        image = f"{self.registry.host}/chaos/{PLUGIN}@{plugin.digest}"
+        self.kubernetes = enter(Kubernetes(enter(Kube(enter(Etcd()))), image, manifest_of(plugin.reads)))
         (self._folder / "tagwarden.yaml").write_text(yaml.safe_dump(self._settings()))
         enter(self.workers)
-        self.approvers = enter(Approvers(gateways))
+        self.approvers = enter(closing(Approvers(gateways)))
+        enter(repeatedly(self.approvers.take_a_turn, 0.4))
+        enter(repeatedly(self.forge.merge_what_is_cleared, 2))
+        enter(repeatedly(self.kubernetes.operate, 1))
+
+    def commit(self, source, path, edit):
+        if source == PROPOSED:
+            self.forge.commit(path, edit)
+        else:
+            self.git.commit(source, path, edit)
 
     def evidence(self):
+        # First, so that whatever they hold has been noted by those who saw it arrive.
+        branches = {
+            name: self.forge.branch() if name == PROPOSED else evidence.read_branch(self.git.folder / name)
+            for name in SOURCES
+        }
         return evidence.Evidence(
             releases=list(self.publisher.releases),
             votes=list(self.approvers.votes),
-            arrivals=dict(self.git.arrivals),
-            foreign=list(self.git.foreign),
+            arrivals=self.git.arrivals | self.forge.arrivals,
+            foreign=self.git.foreign + self.forge.foreign,
             notifications=list(self.chat.received),
-            branches={name: evidence.read_branch(self.git.folder / name) for name in SOURCES},
+            branches=branches,
+            open_requests=self.forge.requests_left_open(),
+            cluster=list(self.kubernetes.writes),
             journal=evidence.read_journal(self.postgres.execute),
             states=evidence.read_states(self.postgres.execute),
         )
@@ -74,8 +102,15 @@ class Stage(ExitStack):
             "users": [user | {"token": token_of(user["name"])} for user in USERS],
             "registries": [{"name": "main", "host": self.registry.host, "poll": "10s", "webhook": webhook}],
             "sources": [
-                {"name": name, "git": self._create(name), "bundles": ["*.cue"], "sync": "5s"}
-                for name in SOURCES
+                {"name": name, "bundles": ["*.cue"], "sync": "5s", **self._create(name)} for name in SOURCES
+            ],
+            "clusters": [
+                {
+                    "name": CLUSTER,
+                    "kubeconfig": str(self.kubernetes.kubeconfig),
+                    "namespaces": [self.kubernetes.namespace],
+                    "write": "apply",
+                }
             ],
             "rules": [RULE],
         }
@@ -89,4 +124,12 @@ class Stage(ExitStack):
 
         bundles = SOURCES[source].items()
         files = {f"{name}.cue": bundle(**{m: pin(m) for m in modules}) for name, modules in bundles}
-        return self.git.create(source, files | {"README.md": "0\n"})
+        files["README.md"] = "0\n"
+        if source != PROPOSED:
+            return {"git": self.git.create(source, files)}
+        return {
+            "git": self.forge.create(files),
+            "write": "pull-request",
+            "auth": {"token": self.forge.bot.token},
+            "host": {"type": "gitea"},
+        }

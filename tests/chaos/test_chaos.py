@@ -14,7 +14,7 @@ pytestmark = pytest.mark.timeout(600)
 
 @pytest.fixture(scope="module")
 def outcome(tmp_path_factory):
-    require("cue", "nats-server", "docker-registry", "initdb")
+    require("cue", "nats-server", "docker-registry", "initdb", "gitea", "etcd", "kube-apiserver")
     return run_chaos(tmp_path_factory.mktemp("chaos"), len(FAULTS), 1, print)
 
 
@@ -71,6 +71,19 @@ def leave_an_update_applying(evidence):
     evidence.states[next(iter(evidence.states))] = "applying"
 
 
+def leave_a_request_open(evidence):
+    evidence.open_requests.append("Update cart")
+
+
+def leave_the_grant_too_wide(evidence):
+    last = next(write for write in reversed(evidence.cluster) if write.kind == "PluginGrant")
+    evidence.cluster.append(last._replace(hosts=last.hosts | {"elsewhere"}))
+
+
+def write_the_plugin_twice(evidence):
+    evidence.cluster.append(next(write for write in reversed(evidence.cluster) if write.kind == "Plugin"))
+
+
 def lose_a_notification(evidence):
     evidence.notifications = [event for event in evidence.notifications if event["seq"] != 3]
 
@@ -91,6 +104,13 @@ def rewrite_an_entry(evidence):
         (vote_after_the_push, checker.nothing_was_written_without_the_approval_that_it_needed),
         (write_a_refused_release, checker.nothing_was_written_without_the_approval_that_it_needed),
         (go_back, checker.nothing_was_written_without_the_approval_that_it_needed),
+        (leave_the_grant_too_wide, checker.every_target_is_at_its_newest_fit_release),
+        (leave_the_grant_too_wide, checker.the_cluster_gained_only_what_was_approved),
+        (keep_one_approver, checker.the_cluster_gained_only_what_was_approved),
+        (write_a_refused_release, checker.the_cluster_gained_only_what_was_approved),
+        (go_back, checker.the_cluster_gained_only_what_was_approved),
+        (write_the_plugin_twice, checker.each_update_was_committed_once_and_journaled_once),
+        (leave_a_request_open, checker.no_update_is_stuck_and_no_write_passed_for_drift),
         (commit_twice, checker.each_update_was_committed_once_and_journaled_once),
         (journal_twice, checker.each_update_was_committed_once_and_journaled_once),
         (forget_a_write, checker.each_update_was_committed_once_and_journaled_once),

@@ -11,14 +11,10 @@ import psutil
 from tagwarden.pipeline.adapters.programs.server import free_port
 from tagwarden.workers import WORKERS
 
-# The proposer and the watcher would be idle: the run has no pull requests and no cluster.
-NAMES = [name for name in WORKERS if name not in ("proposer", "watcher")]
-
 # Forking from a process that has imported the product makes a restart cost a tenth of a cold start.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["tagwarden.commands.app", "tagwarden.wiring", "tagwarden.workers.process", __name__]
-    + [WORKERS[name] for name in NAMES]
+    ["tagwarden.commands.app", "tagwarden.wiring", "tagwarden.workers.process", __name__, *WORKERS.values()]
 )
 
 
@@ -84,12 +80,16 @@ class Copy:
 
 class Workers:
     def __init__(self, folder):
-        self.copies = {c.name: c for c in (Copy(name, n, folder) for name in NAMES for n in (1, 2))}
+        self.copies = {c.name: c for c in (Copy(name, n, folder) for name in WORKERS for n in (1, 2))}
         self._stopped = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise)
 
     def of(self, worker):
         return [copy for copy in self.copies.values() if copy.worker == worker]
+
+    def kill_both(self, worker):
+        killed = [copy.kill() for copy in self.of(worker)]
+        return any(killed)
 
     def __enter__(self):
         self._supervisor.start()
