@@ -67,7 +67,9 @@ def the_cluster_gained_only_what_was_approved(evidence):
 def each_update_was_committed_once_and_journaled_once(evidence):
     committed = [(c.update, c.id) for commits in evidence.branches.values() for c in commits if c.update]
     applied = [entry for entry in evidence.journal if entry["type"] == "update.applied"]
-    journaled = [(e["subject"], e["data"]["commit"]) for e in applied if e["data"]["commit"]]
+    # If the proposer died before it stored a request's number, the journal names the commit that was merged.
+    merges = {c.origin: c.id for commits in evidence.branches.values() for c in commits}
+    journaled = [(e["subject"], merges.get(id, id)) for e in applied if (id := e["data"]["commit"])]
     pins_changed = Counter(commit.update for commit, _, _ in _steps(evidence))
     for update, times in Counter(update for update, _ in committed).items():
         if (times, pins_changed[update]) != (1, 1):

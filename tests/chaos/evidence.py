@@ -31,6 +31,8 @@ class Commit(NamedTuple):
     update: str | None
     # For each module, its version and digest after this commit.
     pins: dict
+    # The commit that made the change: its own, or the one that it merges.
+    origin: str
 
 
 class Write(NamedTuple):
@@ -85,12 +87,11 @@ def read_states(sql):
 @cache
 def _read_commit(path, id):
     text = _git(path, "show", f"{id}:shop.cue", f"{id}:office.cue")
-    # A merge stands for the commit that it brings in.
-    merged = _git(path, "show", "--no-patch", "--format=%P", id).split()[1:]
-    message = _git(path, "show", "--no-patch", "--format=%B", *(merged or [id]))
+    origin = next(iter(_git(path, "show", "--no-patch", "--format=%P", id).split()[1:]), id)
+    message = _git(path, "show", "--no-patch", "--format=%B", origin)
     trailer = re.search(r"^Tagwarden-Update: (\w+)$", message, re.MULTILINE)
     pins = {module: (version, digest) for module, version, digest in _PIN.findall(text)}
-    return Commit(id, trailer and trailer[1], pins)
+    return Commit(id, trailer and trailer[1], pins, origin)
 
 
 def _git(path, *arguments):

@@ -13,7 +13,7 @@ import asyncpg
 from tests.chaos.cluster import STREAMS
 from tests.chaos.kubernetes import KINDS
 from tests.chaos.people import MODULES, PLUGIN
-from tests.chaos.stage import SOURCES
+from tests.chaos.stage import PROPOSED, SOURCES
 
 PATIENCE = 180
 
@@ -128,8 +128,12 @@ def repeat_and_reorder_messages(stage, random):
 def push_a_foreign_commit(stage, random):
     """To a bundle's values, which sends its open updates back to review, or to a file that nothing reads."""
     source, path = random.choice(list(SOURCES)), random.choice(["README.md", "shop.cue", "office.cue"])
-    note = random.getrandbits(32)
-    stage.commit(source, path, lambda text: re.sub(r'^\d+$|(?<="note": ")\d+', str(note), text, count=1))
+    note = str(random.getrandbits(32))
+    if source == PROPOSED:
+        # New values void an approval, and a merge before the status says so would rightly be drift.
+        stage.forge.commit(path, lambda text: f"{text}// {note}\n")
+    else:
+        stage.git.commit(source, path, lambda text: re.sub(r'^\d+$|(?<="note": ")\d+', note, text, count=1))
     return True
 
 

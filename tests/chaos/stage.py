@@ -64,12 +64,6 @@ class Stage(ExitStack):
         enter(repeatedly(self.forge.merge_what_is_cleared, 2))
         enter(repeatedly(self.kubernetes.operate, 1))
 
-    def commit(self, source, path, edit):
-        if source == PROPOSED:
-            self.forge.commit(path, edit)
-        else:
-            self.git.commit(source, path, edit)
-
     def evidence(self):
         # First, so that whatever they hold has been noted by those who saw it arrive.
         branches = {

@@ -155,6 +155,45 @@ def test_two_copies_and_a_failure_half_way_leave_one_request_and_one_record(post
     assert [pull.state for pull in host.pulls.values() if "1.1.0 in" in pull.title] == ["merged"]
 
 
+def test_an_approval_holds_if_a_newer_release_comes_first_and_the_indexer_sees_the_merge(world, host):
+    world.start_at_first_version(without=["proposer"])
+    world.push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    look(world)
+    pull = offering(host, "1.1.0", "success")
+    world.push("1.2.0", READS_SECRETS)
+    world.reaches("1.1.0", "superseded")
+    world.git.commit({"README.md": "Indexed between the two"})
+    world.sync()
+
+    merge(world, host, pull)
+    world.sync()
+    assert credits(world) == {"approved"}
+    look(world)
+    assert world.reaches("1.1.0", "applied")["approvedBy"] == ["security-1"]
+    assert [entry.actor for entry in world.events("update.applied")] == ["maintainer-1"]
+    assert not world.events("drift.detected")
+
+
+def test_a_ban_voids_the_approval_though_the_status_still_says_success(world, host):
+    world.start_at_first_version(without=["proposer"])
+    world.push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    look(world)
+    pull = offering(host, "1.1.0", "success")
+    world.call(
+        set_control(
+            world.pipeline, "ban", f"{world.repository()}:1.1.0", Person("admin-1", "admin"), "a flaw"
+        )
+    )
+    assert world.reaches("1.1.0", "superseded")["approvedBy"] == []
+
+    merge(world, host, pull)
+    world.sync()
+    assert credits(world) == {"unapproved"}
+    assert world.event("drift.detected").data["gainedCount"] == 1
+
+
 def test_pinning_it_by_hand_closes_the_request_and_frees_the_target(world, host):
     world.start_at_first_version()
     world.push("1.1.0", READS_SECRETS)

@@ -109,10 +109,12 @@ def appearance_of(update: Update, link: str, has_foreign_commits: bool) -> Appea
 
 def approvers_at_merge(update: Update, offer: Offer | Twin, merged_at: datetime | None) -> tuple[str, ...]:
     """Nobody, if it was merged early. An approval or a hold that came after the merge changes nothing."""
+    is_same = update.fingerprint == offer.fingerprint
+    if update.was_outrun and is_same:
+        return update.approved_by
     if merged_at is None or merged_at <= update.changed_at:
         return offer.cleared_by
-    is_approved = update.state == State.APPROVED and update.fingerprint == offer.fingerprint
-    return update.approved_by if is_approved else ()
+    return update.approved_by if update.state == State.APPROVED and is_same else ()
 
 
 def _standing(update: Update) -> str:

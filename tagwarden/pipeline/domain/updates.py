@@ -122,6 +122,11 @@ class Update:
         """One that waits for a window or a hold has its votes, but not yet leave to be written."""
         return bool(self.approved_by) and self.state in (State.APPROVED, State.APPLYING, *WRITTEN)
 
+    @property
+    def was_outrun(self) -> bool:
+        """A newer release took its place after it was approved. If it lands anyway, the approval holds."""
+        return self.state == State.SUPERSEDED and bool(self.approved_by)
+
     def moved(self, state: State, now: datetime, **changes: Any) -> "Update":
         if state not in MOVES.get(self.state, ()):
             raise WrongState(f"update {self.id} is {self.state} and cannot become {state}")

@@ -30,8 +30,8 @@ async def move(tx: Transaction, update: Update, state: State, actor: str = SYSTE
     """Staying in a state, or coming back from `applying` still approved, is stored but is no news."""
     if state in _DRIVEN:
         changes["due_at"] = tx.now + REDRIVE
-    if state == State.SUPERSEDED and not update.is_approved:
-        changes["approved_by"] = ()
+    if state == State.SUPERSEDED:
+        changes.setdefault("approved_by", ())
     moved = await save_update(tx, update.moved(state, tx.now, **changes))
     was = State.APPROVED if update.state == State.APPLYING else update.state
     if state in _EVENTS and (state != was or state == State.PLANNED):

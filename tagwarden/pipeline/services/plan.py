@@ -122,7 +122,10 @@ def _releases(target: Target) -> tuple[object, ...]:
 
 async def _carry_out(tx: Transaction, target: Target, result: Plan) -> list[Update]:
     for update in result.supersede:
-        await move(tx, update, State.SUPERSEDED, reason=f"the target is now: {result.status}")
+        is_outrun = result.start and not is_downgrade(update.new.own_version, result.start.own_version)
+        kept = update.approved_by if is_outrun and update.is_approved else ()
+        reason = f"the target is now: {result.status}"
+        await move(tx, update, State.SUPERSEDED, reason=reason, approved_by=kept)
     if result.review_again:
         await review_again(
             tx, result.review_again, "its inputs changed", basis=target.basis, current=target.baseline

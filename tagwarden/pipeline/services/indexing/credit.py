@@ -25,7 +25,7 @@ async def observe(tx: Transaction, survey: Survey) -> list[Observation]:
     approvals: dict[str, tuple[Review, Credit]] = {}
     for name, finding in survey.findings.items():
         update = await load_update(tx, finding.landed.id) if finding.landed else None
-        if update and update.review and update.is_approved:
+        if update and update.review and (update.is_approved or update.was_outrun):
             approvals[name] = update.review, await credit_of(tx, update)
     # An update can give a permission to a neighbour, or to a pin on the same literal. Its review showed that.
     for_others = {p: credit for review, credit in approvals.values() for p in review.gained}

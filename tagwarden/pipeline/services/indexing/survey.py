@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from tagwarden import __version__
 from tagwarden.pipeline.adapters.store.database import Store
+from tagwarden.pipeline.adapters.store.proposals import list_proposals
 from tagwarden.pipeline.adapters.store.sources import UnitState, list_units, load_source
 from tagwarden.pipeline.adapters.store.targets import moved_targets, targets_named
-from tagwarden.pipeline.adapters.store.updates import find_updates, updates_of
+from tagwarden.pipeline.adapters.store.updates import find_updates, load_update, updates_of
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.targets import with_folders
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State
@@ -64,7 +65,11 @@ async def _find_landed(store: Store, survey: Survey) -> None:
             if since
             else []
         )
-    for update in (*(each for each in ended if each.approved_by and not each.link), *unwritten, *written):
+        # A pull request goes on offering it until the proposer has caught up.
+        for proposal in await list_proposals(db, survey.before.name):
+            if proposal.target in survey.findings:
+                ended += [await load_update(db, offer.update_id) for offer in proposal.offers]
+    for update in (*(each for each in ended if each.was_outrun), *unwritten, *written):
         finding = survey.findings.get(update.target)
         if finding and finding.target.readable and finding.target.pin.names(update.new):
             finding.landed = update
