@@ -61,6 +61,10 @@ def look(world, copies=1):
     wait_until(lambda: True in world.call(together()), interval=0.3)
 
 
+async def dies(*_, **__):
+    raise Outage("killed before it stored the request's number")
+
+
 def credits(world, target=TARGET):
     held = wait_until(lambda: world.read(open_intervals, [target]).get((target, GIT)))
     return {interval.credit.approval for interval in held if interval.permission.kind == "rbac"}
@@ -172,6 +176,27 @@ def test_an_approval_holds_if_a_newer_release_comes_first_and_the_indexer_sees_t
     look(world)
     assert world.reaches("1.1.0", "applied")["approvedBy"] == ["security-1"]
     assert [entry.actor for entry in world.events("update.applied")] == ["maintainer-1"]
+    assert not world.events("drift.detected")
+
+
+def test_a_merge_that_the_proposer_missed_is_not_put_down_to_a_later_edit(world, host, monkeypatch):
+    world.start_at_first_version(without=["proposer"])
+    world.push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    world.start(without=["proposer", "indexer"])
+    monkeypatch.setattr("tagwarden.pipeline.services.pull_requests.publishing.amend", dies)
+    with pytest.raises(Outage):
+        look(world)
+    pull = offering(host, "1.1.0", "success")
+    offered = host.head_of(pull.branch)
+
+    merge(world, host, pull)
+    path = "bundles/shop.cue"
+    world.git.commit({path: world.git.read(path) + "// A comment\n"}, author="developer-2")
+    world.sync()
+    applied = world.event("update.applied")
+    assert (applied.data["commit"], applied.data["approvedBy"]) == (offered, ["security-1"])
+    assert "developer-2" not in applied.actor
     assert not world.events("drift.detected")
 
 

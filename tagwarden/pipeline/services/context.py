@@ -59,6 +59,9 @@ class Branch(Source, Protocol):
     async def last_change(self, old: str, new: str, paths: tuple[str, ...], ours: Set[str]) -> Change:
         """The newest change to any of the paths, or else to any file. `ours` are updates' commits."""
 
+    async def commit_of(self, update_id: str, old: str, new: str) -> Change | None:
+        """The commit after `old` whose trailer names the update."""
+
 
 class Lanes:
     """A bound on concurrent work for each key, so that one slow key cannot take every thread."""

@@ -1,12 +1,13 @@
 """A git branch as a source."""
 
 import asyncio
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
 from tagwarden.pipeline.adapters.git.access import GitAccess
 from tagwarden.pipeline.adapters.git.clone import Clone
+from tagwarden.pipeline.adapters.git.history import Commit
 from tagwarden.pipeline.adapters.git.program import TIMEOUT
 from tagwarden.pipeline.domain.commit_messages import TRAILER
 from tagwarden.pipeline.domain.errors import NotFound, Outage
@@ -43,6 +44,9 @@ class GitSource:
     ) -> Change:
         return await asyncio.to_thread(self._last_change, old, new, paths, ours)
 
+    async def commit_of(self, update_id: str, old: str, new: str) -> Change | None:
+        return await asyncio.to_thread(self._commit_of, update_id, old, new)
+
     async def index(self, pipeline: Pipeline) -> list[Outage]:
         return await index_source(pipeline, self)
 
@@ -57,6 +61,10 @@ class GitSource:
             self.clone.fetch()
             return self.clone.checkout(revision)
 
+    def _commit_of(self, update_id: str, old: str, new: str) -> Change | None:
+        id = self.clone.find_trailer(TRAILER, update_id, new, old)
+        return _change_by([self.clone.show(id)], by_others=False) if id else None
+
     def _last_change(self, old: str, new: str, paths: tuple[str, ...], ours: Set[str]) -> Change:
         is_known = old != new and self.clone.is_ancestor(old, new)
         own = self.clone.log(old, new, paths) if is_known else self.clone.log(None, new, paths, limit=1)
@@ -64,9 +72,12 @@ class GitSource:
         # The trailer only helps to name the likelier author. Anyone can write one, so it excuses nothing.
         suspects = [commit for commit in commits if not commit.trailer_values(TRAILER)] or commits
         # Only the last revision was evaluated, so any of them may have made the change.
-        authors = dict.fromkeys(f"{commit.author} <{commit.email}>" for commit in suspects)
-        by_others = not is_known or any(commit.id not in ours for commit in own)
-        return Change(" or ".join(authors), suspects[-1].id, by_others)
+        return _change_by(suspects, by_others=not is_known or any(commit.id not in ours for commit in own))
+
+
+def _change_by(commits: Sequence[Commit], *, by_others: bool) -> Change:
+    authors = dict.fromkeys(f"{commit.author} <{commit.email}>" for commit in commits)
+    return Change(" or ".join(authors), commits[-1].id, by_others)
 
 
 def clone_of(settings: SourceSettings, state: Path, timeout: float = TIMEOUT) -> Clone:

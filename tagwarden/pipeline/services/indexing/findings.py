@@ -18,6 +18,8 @@ class Finding:
     holdings: Holdings | None = None
     # The update whose release the pin now names.
     landed: Update | None = None
+    # The commit that Tagwarden made for that update, if someone else brought it to the branch.
+    landed_in: Change | None = None
     # Who changed it, if it changed and no update explains that.
     change: Change | None = None
     # The review of a change that no gate could have stopped.

@@ -116,6 +116,7 @@ async def _record_written_by_hand(tx: Transaction, source: Branch, findings: lis
             continue
         change = finding.change or Change("someone", "")
         if update.is_approved or update.was_outrun:
+            change = finding.landed_in or change
             reason = f"written by {change.by}"
             await move(
                 tx, update, State.APPLIED, change.by, reason=reason, commit=change.commit, due_at=tx.now

@@ -114,6 +114,10 @@ async def _find_authors(source: Branch, survey: Survey, known: dict[tuple[str, s
                     survey.before.revision, survey.revision, paths, ours
                 )
             finding.change = changes[paths]
+            if finding.landed and finding.landed.state not in (State.APPLYING, *WRITTEN):
+                finding.landed_in = await source.commit_of(
+                    finding.landed.id, survey.before.revision, survey.revision
+                )
 
 
 def _is_accountable(finding: Finding) -> bool:
