@@ -70,7 +70,8 @@ class GitServer(Service):
     def create(self, name, files):
         repository = self._repositories[name] = Repository(self.folder / name, files)
         repository.git("config", "http.receivepack", "true")
-        repository.git("config", "receive.denyCurrentBranch", "updateInstead")
+        # Not updateInstead, which writes the files of a push even if it then loses to a newer commit.
+        repository.git("config", "receive.denyCurrentBranch", "ignore")
         repository.git("config", "gc.auto", "0")
         return f"{self.url}/{name}/.git"
 
@@ -78,6 +79,7 @@ class GitServer(Service):
         """A developer's commit. `edit` makes the file's new text from its present one."""
         repository = self._repositories[name]
         with self._pushing:
+            repository.git("reset", "--quiet", "--hard")
             self.foreign.append(repository.commit({path: edit(repository.read(path))}))
 
     def serve(self, request):
