@@ -108,6 +108,25 @@ def test_2_the_write_is_redone_when_someone_else_pushes_first(world):
     assert [world.git.git("rev-parse", "main^")] == foreign
 
 
+def test_2_a_person_who_pins_the_same_version_first_is_recorded_as_its_writer(world):
+    world.start_at_first_version(without=["applier"]).push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    clone, theirs = world.pipeline.sources["fleet"].clone, []
+    push = clone.push
+
+    def lose_the_race(*arguments, **options):
+        theirs.append(world.git.commit({SHOP: world.git.read(SHOP).replace("1.0.0", "1.1.0")}))
+        theirs.append(world.git.commit({SHOP: world.git.read(SHOP) + "// later\n"}, author="developer-2"))
+        push(*arguments, **options)
+
+    clone.push = lose_the_race
+    world.apply()
+    update = world.reaches("1.1.0", "applied")
+    assert [update["commit"], world.git.head] == theirs
+    assert update["reason"] == "written by developer-1 <developer-1@example.com>"
+    assert world.get("/permissions", kind="rbac")["items"][0]["approvedBy"] == ["security-1"]
+
+
 def test_2_a_tag_that_moves_after_its_approval_is_not_written(world):
     head = world.start_at_first_version(without=["applier"]).git.head
     world.push("1.0.1")

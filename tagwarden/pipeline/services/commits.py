@@ -119,6 +119,22 @@ class _Chain:
         if commit:
             async with self.pipeline.store.writing() as tx:
                 await record_applied(tx, update.id, commit)
+        return bool(commit) or await self._was_written_by_hand(update)
+
+    async def _was_written_by_hand(self, update: Update) -> bool:
+        """The push lost to someone who pinned the same release. The indexer leaves a claimed update alone."""
+        target = self.targets.get(update.target)
+        if not target or not target.pin.names(update.new) or target.pin.names(update.current):
+            return False
+        pin = target.pin
+        paths = (*pin.unit.files, *self.reads.get(pin.unit.name, ()))
+        commit = await asyncio.to_thread(
+            self.clone.find_edit, pin.digest or pin.version, self.site.revision, paths
+        )
+        if commit:
+            by = commit.identity
+            async with self.pipeline.store.writing() as tx:
+                await record_applied(tx, update.id, commit.id, by, reason=f"written by {by}")
         return bool(commit)
 
     async def _add(self, update: Update, target: Target | None, site: Site) -> list[str]:

@@ -76,7 +76,7 @@ class GitSource:
 
 
 def _change_by(commits: Sequence[Commit], *, by_others: bool) -> Change:
-    authors = dict.fromkeys(f"{commit.author} <{commit.email}>" for commit in commits)
+    authors = dict.fromkeys(commit.identity for commit in commits)
     return Change(" or ".join(authors), commits[-1].id, by_others)
 
 

@@ -95,6 +95,11 @@ class Clone:
         mentions = read_commits(self._git, "--fixed-strings", f"--grep={value}", "--reverse", *span)
         return next((commit.id for commit in mentions if value in commit.trailer_values(key)), None)
 
+    def find_edit(self, text: str, head: str, paths: Sequence[str]) -> Commit | None:
+        """The latest commit that added this text to those files, or took it out."""
+        found = read_commits(self._git, "--max-count=1", f"-S{text}", self._known(head), "--", *paths)
+        return found[0] if found else None
+
     def commit(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
         """Make a commit with exactly these bytes, in this clone only. A path that is a link is followed."""
         modes = {entry.path: entry.mode for entry in list_files(self._git, self._known(parent))}

@@ -19,6 +19,10 @@ class Commit:
     subject: str
     trailers: tuple[tuple[str, str], ...]
 
+    @property
+    def identity(self) -> str:
+        return f"{self.author} <{self.email}>"
+
     def trailer_values(self, key: str) -> list[str]:
         return [value for name, value in self.trailers if name.lower() == key.lower()]
 
