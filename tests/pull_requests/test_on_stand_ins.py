@@ -179,6 +179,28 @@ def test_an_approval_holds_if_a_newer_release_comes_first_and_the_indexer_sees_t
     assert not world.events("drift.detected")
 
 
+@pytest.mark.parametrize("how", ["--no-ff", "--squash"])
+@pytest.mark.parametrize(("merged", "named"), [("1.0.1", "1.0.2"), ("1.0.2", "1.0.1")])
+def test_the_merged_pin_tells_what_landed_when_the_host_names_another(world, host, how, merged, named):
+    world.start_at_first_version(without=["proposer"])
+    updates, commits = {}, {}
+    for version in ("1.0.1", "1.0.2"):
+        world.push(version)
+        updates[version] = world.reaches(version, "approved")["id"]
+        look(world)
+        pull = offering(host, version, "success")
+        commits[version] = host.head_of(pull.branch)
+
+    world.git.git("merge", how, "--no-commit", commits[merged])
+    landed = world.git.commit({}, "Merge", author="maintainer-1")
+    world.git.git("branch", "--force", pull.branch, commits[named])
+    host.settle(pull.number, "merged", "maintainer-1", landed)
+    look(world)
+    applied = [(entry.subject, entry.data["commit"]) for entry in world.events("update.applied")]
+    assert applied == [(updates[merged], landed)]
+    assert not world.events("drift.detected")
+
+
 def test_a_merge_that_the_proposer_missed_is_not_put_down_to_a_later_edit(world, host, monkeypatch):
     world.start_at_first_version(without=["proposer"])
     world.push("1.1.0", READS_SECRETS)

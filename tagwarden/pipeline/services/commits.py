@@ -10,15 +10,15 @@ from tagwarden.pipeline.adapters.store.sources import list_units, load_source
 from tagwarden.pipeline.adapters.store.targets import targets_named
 from tagwarden.pipeline.adapters.store.updates import find_updates, is_unchanged
 from tagwarden.pipeline.domain.commit_messages import TRAILER, commit_message
-from tagwarden.pipeline.domain.errors import InvalidInput, Outage, raise_if_unavailable
-from tagwarden.pipeline.domain.targets import Pin, Target, Unit, with_folders
+from tagwarden.pipeline.domain.errors import Outage, raise_if_unavailable
+from tagwarden.pipeline.domain.targets import Target, with_folders
 from tagwarden.pipeline.domain.updates import State, Update
 from tagwarden.pipeline.formats.interface import Site, Standing
 from tagwarden.pipeline.services.apply import check_again, claim, record_applied, unclaim
 from tagwarden.pipeline.services.context import Pipeline, Source
 from tagwarden.pipeline.services.moves import review_again
 from tagwarden.pipeline.services.releases import Shelf
-from tagwarden.pipeline.services.sites import neighbourhood_of, site_at
+from tagwarden.pipeline.services.sites import neighbourhood_of, pin_in, site_at
 
 ATTEMPTS = 5
 
@@ -163,8 +163,7 @@ class _Chain:
     async def _after_earlier_edits(self, update: Update, standing: Standing) -> Standing | None:
         """They have shifted the pin's bytes. They are not pushed yet, so they are no ground for a verdict."""
         was = standing.pin
-        pins = await asyncio.to_thread(self._scan, standing.site, was.unit)
-        pin = next((pin for pin in pins if pin.name == was.name), None)
+        pin = await pin_in(self.source, standing.site, was)
         if pin and (pin.version, pin.digest) == (was.version, was.digest):
             return replace(standing, pin=pin)
         if pin and pin.names(update.new) and (commit := self.twins.get(pin.name)):
@@ -183,9 +182,3 @@ class _Chain:
         self.twins |= dict.fromkeys(review.twins, self.tip)
         standing.site.neighbours.put(standing.pin.name, review.shared)
         return list(edits)
-
-    def _scan(self, site: Site, unit: Unit) -> Sequence[Pin]:
-        try:
-            return self.source.formats[unit.format].scan(site, unit).pins
-        except InvalidInput:
-            return ()

@@ -1,7 +1,10 @@
 """A source's files at a revision, with what a format needs around them."""
 
+import asyncio
+
 from tagwarden.pipeline.adapters.store.targets import load_indexed, shared_objects_of
-from tagwarden.pipeline.domain.targets import Target
+from tagwarden.pipeline.domain.errors import InvalidInput
+from tagwarden.pipeline.domain.targets import Pin, Target
 from tagwarden.pipeline.formats.interface import Site, Standing
 from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
 from tagwarden.pipeline.services.context import Pipeline, Source
@@ -19,6 +22,15 @@ async def neighbourhood_of(pipeline: Pipeline, source: str, generation: int) -> 
 
 async def site_at(pipeline: Pipeline, source: Source, revision: str, neighbours: Neighbourhood) -> Site:
     return Site(await source.files(revision), revision, source.settings, neighbours, pipeline.clusters)
+
+
+async def pin_in(source: Source, site: Site, pin: Pin) -> Pin | None:
+    """The same pin in another revision. None if it is gone there, or cannot be read."""
+    try:
+        scan = await asyncio.to_thread(source.formats[pin.unit.format].scan, site, pin.unit)
+    except InvalidInput:
+        return None
+    return next((found for found in scan.pins if found.name == pin.name), None)
 
 
 async def indexed_standing(pipeline: Pipeline, name: str) -> tuple[Target, Standing] | None:

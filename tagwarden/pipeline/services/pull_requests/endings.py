@@ -15,11 +15,13 @@ from tagwarden.pipeline.domain.errors import TagwardenError
 from tagwarden.pipeline.domain.events import MAX_ITEMS, DriftData
 from tagwarden.pipeline.domain.proposals import Offer, Proposal, Twin, approvers_at_merge
 from tagwarden.pipeline.domain.rules import counted
+from tagwarden.pipeline.domain.targets import Pin
 from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State, Update
 from tagwarden.pipeline.services.apply import record_applied
 from tagwarden.pipeline.services.context import Change
 from tagwarden.pipeline.services.moves import move
 from tagwarden.pipeline.services.pull_requests.desk import Desk
+from tagwarden.pipeline.services.sites import indexed_standing, pin_in, site_at
 from tagwarden.pipeline.services.votes import reject
 
 # A host does not name an account that has since been deleted.
@@ -27,11 +29,11 @@ UNKNOWN = "someone"
 
 
 async def record_merge(desk: Desk, proposal: Proposal, request: PullRequest) -> None:
-    ours = proposal.offer_at(request.head)
-    offer = ours or proposal.offers[-1]
     by, commit = request.settled_by or UNKNOWN, request.merge_commit or request.head
     change = Change(by, commit)
     merged_at = await asyncio.to_thread(_time_of, desk, commit)
+    ours = proposal.offer_at(request.head)
+    offer = await _offer_merged(desk, proposal, ours or proposal.offers[-1], commit)
     async with desk.pipeline.store.writing() as tx:
         if not await delete_proposal(tx, proposal):
             return
@@ -74,6 +76,27 @@ async def withdraw(desk: Desk, proposal: Proposal) -> None:
         await record_merge(desk, proposal, request)
     else:
         await record_close(desk, proposal, request)
+
+
+async def _offer_merged(desk: Desk, proposal: Proposal, named: Offer, commit: str) -> Offer:
+    """By its pin: if the branch is rewritten during a merge, a host may name the other commit as head."""
+    if all(offer.update_id == named.update_id for offer in proposal.offers):
+        return named
+    pin = await _pin_at(desk, proposal.target, commit)
+    async with desk.pipeline.store.reading() as db:
+        for offer in (named, *reversed(proposal.offers)):
+            if pin and pin.names((await load_update(db, offer.update_id)).new):
+                return offer
+    return named
+
+
+async def _pin_at(desk: Desk, target: str, commit: str) -> Pin | None:
+    found = await indexed_standing(desk.pipeline, target)
+    if found is None or not await asyncio.to_thread(desk.clone.has, commit):
+        return None
+    standing = found[1]
+    site = await site_at(desk.pipeline, desk.source, commit, standing.site.neighbours)
+    return await pin_in(desk.source, site, standing.pin)
 
 
 async def _carried_by(tx: Transaction, offer: Offer) -> list[tuple[Update, Offer | Twin]]:
