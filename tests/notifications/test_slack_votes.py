@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from tagwarden.pipeline.adapters.store.notifications import find_posts
 from tests.support.slack import buttons
 from tests.support.waiting import wait_until
 from tests.support.world import READS_SECRETS, TARGET, bundle, instance, may
@@ -82,18 +85,56 @@ def test_a_click_over_the_socket_covers_only_the_review_that_its_message_showed(
     assert not world.events("approval.voted")
 
 
-def test_a_request_whose_buttons_went_with_a_block_is_made_again(world, slack, slack_app):
+def ask_about_a_sized_module(world, slack, slack_app):
     world.start_at_first_version(notify=[slack_app | {"events": ["approval.*"]}])
     world.push("1.1.0", READS_SECRETS, config="size?: int")
-    first = saying(slack, "Approval needed")
-    world.pin(values={"size": "large"})
+    return saying(slack, "Approval needed")
+
+
+def resize(world, state, **values):
+    world.pin(values=values)
     world.sync()
-    world.reaches("1.1.0", "blocked")
+    world.reaches("1.1.0", state)
+
+
+def test_a_request_whose_buttons_went_with_a_block_is_made_again(world, slack, slack_app):
+    first = ask_about_a_sized_module(world, slack, slack_app)
+    resize(world, "blocked", size="large")
+    # The buttons also go while it is reviewed again, but only for the time being.
+    assert not buttons(saying(slack, "Replaced by a newer review"))
+
+    resize(world, "pending")
+    assert saying(slack, "Approval needed")["ts"] != first["ts"]
+
+
+def test_buttons_come_back_after_an_edit_whose_answer_was_lost(world, slack, slack_app):
+    first = ask_about_a_sized_module(world, slack, slack_app)
+    wait_until(lambda: world.read(find_posts, "chat")[0].handle)
+    slack.loses_answers = True
+    resize(world, "blocked", size="large")
     wait_until(lambda: not buttons(slack.messages[0]))
 
-    world.pin()
-    world.sync()
-    assert saying(slack, "Approval needed")["ts"] != first["ts"]
+    resize(world, "pending")
+    slack.loses_answers = False
+    again = saying(slack, "Approval needed")
+    assert again["ts"] == first["ts"]
+    click(world, slack, again, "approve", "SECURITY1")
+    world.reaches("1.1.0", "applied")
+
+
+@pytest.mark.parametrize("way", ["app", "incoming webhook"])
+def test_a_request_that_was_blocked_before_it_could_be_sent_is_made_again(world, slack, slack_app, way):
+    hook = {"name": "chat", "type": "slack", "url": slack.webhook_url, "events": ["approval.*"]}
+    world.start_at_first_version(notify=[slack_app if way == "app" else hook])
+    world.start(without=["notifier"])
+    world.push("1.1.0", READS_SECRETS, config="size?: int")
+    world.reaches("1.1.0", "pending")
+    resize(world, "blocked", size="large")
+    world.start()
+    saying(slack, "Replaced by a newer review")
+
+    resize(world, "pending")
+    assert saying(slack, "Approval needed") == slack.messages[1]
 
 
 def test_one_push_to_many_targets_is_one_message_whose_buttons_cover_what_it_showed(

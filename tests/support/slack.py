@@ -29,6 +29,8 @@ class MockSlack(LocalServer):
         self.webhook_url = f"{self.url}/services/T0001/B0001/hook-secret"
         self.messages, self.ephemeral, self.acknowledged, self.connections = [], [], [], []
         self._failures = []
+        # While this is set, a call takes effect but is answered as if it had not.
+        self.loses_answers = False
         self._sockets = serve(self._converse, "127.0.0.1", 0, compression=None, close_timeout=0.1)
 
     def __enter__(self):
@@ -70,6 +72,8 @@ class MockSlack(LocalServer):
         if not request.path.startswith("/api/"):
             return Response(404, "no_service")
         answer = self._call(request.path.removeprefix("/api/"), request)
+        if self.loses_answers:
+            return Response(504, "upstream request timeout")
         return Response(200, {"ok": "error" not in answer} | answer)
 
     def _call(self, method, request):

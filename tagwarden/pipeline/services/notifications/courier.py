@@ -22,7 +22,7 @@ from tagwarden.pipeline.adapters.store.notifications import (
     save_statements,
 )
 from tagwarden.pipeline.domain.errors import Outage, TagwardenError
-from tagwarden.pipeline.domain.gathering import FIRST_RUN, statement_of
+from tagwarden.pipeline.domain.gathering import FIRST_RUN, Statement, statement_of
 from tagwarden.pipeline.domain.journal import Entry
 from tagwarden.pipeline.services.context import Pipeline
 from tagwarden.pipeline.services.notifications.gatherer import MAX_HELD, Gatherer
@@ -98,8 +98,8 @@ class Courier:
     async def _deliver(self, batch: Sequence[Entry]) -> None:
         for attempt in count(1):
             try:
-                await self._herald.announce(batch)
-                return await self._note_delivery(batch)
+                said = await self._herald.announce(batch)
+                return await self._note_delivery(batch, said)
             except Outage as outage:
                 if attempt >= REPORT_AT and _is_too_old(batch):
                     return await self._set_aside(batch, str(outage))
@@ -122,7 +122,7 @@ class Courier:
                 await note_failure(tx, WORKER, self._name, f"{outage}; its messages are kept")
         await asyncio.sleep(max(outage.retry_after or 0, min(2.0 ** min(attempt - 2, 10), LONGEST_BACK_OFF)))
 
-    async def _note_delivery(self, batch: Sequence[Entry]) -> None:
+    async def _note_delivery(self, batch: Sequence[Entry], said: Sequence[Statement]) -> None:
         # Or two failing destinations could keep each other busy with news of each other.
         recovered = self._may_be_reported and not _is_notifiers_trouble(batch[0])
         if recovered or self._settings.fold_above:
@@ -130,7 +130,7 @@ class Courier:
                 if recovered:
                     await note_recovery(tx, WORKER, self._name)
                 if self._settings.fold_above:
-                    await save_statements(tx, self._name, map(statement_of, batch))
+                    await save_statements(tx, self._name, said)
         self._may_be_reported &= not recovered
 
     async def _set_aside(self, batch: Sequence[Entry], why: str) -> None:

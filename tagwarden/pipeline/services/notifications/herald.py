@@ -12,7 +12,14 @@ from tagwarden.pipeline.adapters.store.notifications import (
     forget_requests,
     save_post,
 )
-from tagwarden.pipeline.domain.gathering import event_for, grouped, is_about_update, key_of
+from tagwarden.pipeline.domain.gathering import (
+    Statement,
+    event_for,
+    grouped,
+    is_about_update,
+    key_of,
+    statement_of,
+)
 from tagwarden.pipeline.domain.journal import Entry
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.services.context import Pipeline
@@ -41,7 +48,8 @@ class Herald:
             batches += [group] if len(group) > fold_above else [[entry] for entry in group]
         return sorted(batches, key=lambda batch: batch[0].seq)
 
-    async def announce(self, batch: Sequence[Entry]) -> None:
+    async def announce(self, batch: Sequence[Entry]) -> list[Statement]:
+        """Gives what need not be said again."""
         first = batch[0]
         if self._settings.type == "webhook":
             message = Message(first.type)  # It gets the event alone.
@@ -52,7 +60,7 @@ class Herald:
         else:
             message = message_for(batch, self._url)
         await self._destination.send(message, event_for(batch))
-        return None
+        return list(map(statement_of, batch))
 
     async def posts_about(self, updates: Set[str] | None) -> list[Post]:
         """The messages with buttons that show any of these updates. None stands for all."""
@@ -68,11 +76,14 @@ class Herald:
             rendering = await render(db, post, self._url)
         is_stale = hash_of(rendering.message) != post.shown
         if is_stale and post.handle:
+            # If the answer is lost, nobody knows what the message shows.
+            async with self._store.writing() as tx:
+                await save_post(tx, replace(post, shown=""))
             await self._destination.edit(post.handle, rendering.message)
         if is_stale or rendering.is_final:
             await self._remember(post, rendering)
 
-    async def _ask(self, batch: Sequence[Entry]) -> None:
+    async def _ask(self, batch: Sequence[Entry]) -> list[Statement]:
         async with self._store.reading() as db:
             post = await post_for(db, self._settings.name, batch)
             rendering = await render(db, post, self._url)
@@ -81,6 +92,9 @@ class Herald:
             await self._remember(post, rendering)
         if handle := await self._destination.send(rendering.message, event_for(batch)):
             await self._remember(replace(post, handle=handle), rendering)
+        # A request that was overtaken on its way has asked nobody, unless an edit can still make it ask.
+        has_asked = rendering.message.approval_id or (handle and not rendering.is_final)
+        return list(map(statement_of, batch)) if has_asked else []
 
     async def _remember(self, post: Post, rendering: Rendering) -> None:
         async with self._store.writing() as tx:
