@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tagwarden.pipeline.adapters.programs.locate import search_path
 from tagwarden.pipeline.adapters.programs.nats import NatsServer
@@ -13,6 +14,13 @@ from tests.support.programs import require
 
 REGISTRY_LOGIN = ("publisher", "registry-password")
 REGISTRY_HTPASSWD = "publisher:$2b$04$UjqgZVXlLSWMrZ/0LfVITOru6P8Ego0kl5hbnkNnsC3Hy8jaO/7OK\n"
+
+# A busy machine must not fail a property. For new examples on each run: --hypothesis-profile=explore
+settings.register_profile(
+    "explore", deadline=None, derandomize=False, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.register_profile("repeatable", settings.get_profile("explore"), derandomize=True)
+settings.load_profile("repeatable")
 
 
 def pytest_configure():

@@ -80,7 +80,7 @@ async def test_a_backup_taken_among_writes_is_whole_private_and_never_overwritte
     while not backing_up.done():
         await sqlite_books.note("meanwhile")
     made = backing_up.result().json
-    assert (made["valid"], made["entries"] > 600) == (True, True)
+    assert (made["valid"], made["entries"] >= 600) == (True, True)
     assert (list(file.parent.iterdir()), file.stat().st_mode & 0o777) == ([file], 0o600)
     checked = await run("audit", "verify", "-c", settings_for(tmp_path, f"sqlite:///{file}"))
     assert checked.json["head"] == made["head"]

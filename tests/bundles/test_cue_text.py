@@ -50,7 +50,7 @@ def test_tokens_cover_all_but_the_blanks_or_the_source_is_refused(source):
         read_header(source)
 
 
-@settings(max_examples=30, deadline=None)
+@settings(max_examples=30)
 @given(files(), st.text())
 def test_cue_sees_an_edit_as_that_one_change(source, text):
     [field] = [each for each in read_fields(source) if each.path == ("v",)]

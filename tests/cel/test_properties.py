@@ -13,7 +13,7 @@ from tagwarden.pipeline.cel.library.catalog import FUNCTIONS
 from tagwarden.pipeline.cel.program import CelError, compile_expression
 from tagwarden.pipeline.cel.values import MAX_INT, MIN_INT
 
-examples = settings(max_examples=60, deadline=None, database=None)
+examples = settings(max_examples=60)
 integers = st.integers(MIN_INT, MAX_INT)
 scalars = st.none() | st.booleans() | integers | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 documents = st.recursive(
@@ -79,7 +79,7 @@ def test_set_functions_agree_with_their_macros(a, b):
 TOKENS = [*"a b 1 1u 1.5 'x' ( ) [ ] { } , . ? : + - ! == < in && null has size all".split(), '"', "\\"]  # noqa: SIM905
 
 
-@settings(examples, max_examples=300)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(TOKENS), max_size=8), documents)
 def test_any_text_gives_a_value_or_a_cel_error(tokens, value):
     with suppress(CelError):
@@ -100,7 +100,7 @@ ARGUMENTS = {
 }  # fmt: skip
 
 
-@settings(examples, max_examples=8)
+@settings(max_examples=8)
 @given(st.data())
 def test_no_function_fails_except_with_a_cel_error(data):
     for name, overloads in FUNCTIONS.items():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tagwarden.pipeline.documents.reader import MAX_BYTES, parse_documents
 from tagwarden.pipeline.domain.errors import InvalidInput
 
-generated = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+generated = settings(max_examples=150)
 VALUES = st.dictionaries(
     st.text(max_size=5),
     st.recursive(
@@ -47,7 +47,7 @@ def test_any_yaml_reads_back_as_it_was_written(value):
     assert read(yaml.safe_dump(value)) == [value]
 
 
-@settings(generated, max_examples=1500)
+@settings(max_examples=1500)
 @given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join))
 def test_any_text_gives_plain_values_or_a_problem(text):
     with suppress(InvalidInput):

@@ -147,4 +147,4 @@ class Life(RuleBasedStateMachine):
 
 
 TestLife = Life.TestCase
-TestLife.settings = settings(max_examples=150, stateful_step_count=60, deadline=None, derandomize=True)
+TestLife.settings = settings(max_examples=150, stateful_step_count=60)

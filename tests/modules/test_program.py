@@ -106,7 +106,7 @@ scalars = (
 )
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=8))
 def test_rendered_data_is_parsed_back(value):
     assert data.parse(f"a: {data.render(value)}".encode()) == {"a": value}

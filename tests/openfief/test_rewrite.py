@@ -56,7 +56,7 @@ STYLES = [
 ]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@settings(max_examples=150)
 @given(DOCUMENTS, DOCUMENTS, st.sampled_from(STYLES))
 def test_any_value_can_become_any_other(old, new, style):
     before = style(json.loads(json.dumps(old))).encode()

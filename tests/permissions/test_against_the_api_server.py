@@ -12,8 +12,6 @@ from tagwarden.pipeline.kube.permissions.built_in_roles import STOCK_ROLES
 from tests.support.objects import RBAC, granted, role, rule, thing
 from tests.support.waiting import wait_until
 
-generated = settings(derandomize=True, deadline=None, database=None)
-
 
 def some(*values, least=1):
     return st.lists(st.sampled_from(values), min_size=least, max_size=2, unique=True)
@@ -64,7 +62,7 @@ def test_rbac_gains_are_the_rules_that_the_server_says_a_user_lacks(kube):
         body, options = role(*rules, kind="ClusterRole"), {"dryRun": "All"}
         return kube.request("POST", path, json=body, params=options, headers={"Impersonate-User": name})
 
-    @settings(generated, max_examples=60)
+    @settings(max_examples=60)
     @given(RULES, RULES)
     def compare(old, new):
         user = f"coverage-{len(verdicts)}"
@@ -154,7 +152,7 @@ def test_pod_findings_are_the_controls_that_the_server_refuses(kube, level, cont
     namespace = kube.namespace({"pod-security.kubernetes.io/enforce": level})
     seen = set()
 
-    @settings(generated, max_examples=200)
+    @settings(max_examples=200)
     @given(POD, CONTAINER, st.lists(CONTAINER, max_size=1))
     def compare(spec, main, others):
         setup = [{"name": "setup", "image": "a", "securityContext": o.get("securityContext")} for o in others]

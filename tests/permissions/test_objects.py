@@ -315,7 +315,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=400)
 @given(
     st.sampled_from(SAMPLES + routine_release("1.0.0", "0a1b2c3d")), st.randoms(use_true_random=False), JUNK
 )
