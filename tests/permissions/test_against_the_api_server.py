@@ -53,6 +53,12 @@ def _held(rules):
     return permissions_of(granted(*rules, cluster=True))
 
 
+def _may_escalate(found):
+    """The server does not compare the rules of such a user, so it is no reference for them."""
+    is_total = all("*" in found.get(key, ()) for key in ("verbs", "apiGroups", "resources"))
+    return is_total and not found["resourceNames"]
+
+
 def test_rbac_gains_are_the_rules_that_the_server_says_a_user_lacks(kube):
     """The server lets a user create only a role that the user's own rules cover."""
     path, verdicts = kube.path(RBAC, "ClusterRole"), []
@@ -63,7 +69,7 @@ def test_rbac_gains_are_the_rules_that_the_server_says_a_user_lacks(kube):
         return kube.request("POST", path, json=body, params=options, headers={"Impersonate-User": name})
 
     @settings(max_examples=60)
-    @given(RULES, RULES)
+    @given(RULES.filter(lambda rules: not any(map(_may_escalate, rules))), RULES)
     def compare(old, new):
         user = f"coverage-{len(verdicts)}"
         for found in granted(
