@@ -107,6 +107,18 @@ def test_one_push_to_many_instances_is_one_decision_and_one_git_push(world):
     assert world.git.git("reflog", "main", "--format=%gs").count("push") == 1
 
 
+def test_a_vote_on_more_updates_than_one_transaction_takes_reaches_each_once(world, monkeypatch):
+    monkeypatch.setattr("tagwarden.pipeline.services.votes.VOTES_AT_ONCE", 2)
+    world.push("1.0.0")
+    world.git.commit({"bundles/one.cue": bundle(**{name: instance(world.repository()) for name in "abcdef"})})
+    world.start().push("1.1.0", READS_SECRETS)
+    wait_until(lambda: len(world.updates(state="pending")) == 6)
+
+    named, *others = world.updates()
+    assert sorted(world.approve(named, alike=True).json()["also"]) == sorted(u["id"] for u in others)
+    assert len(world.events("approval.voted")) == 6
+
+
 def test_a_source_that_only_reviews_is_never_written_and_credits_the_person_who_commits(world):
     world.source["write"] = "none"
     head = world.start_at_first_version().git.head

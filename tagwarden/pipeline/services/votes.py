@@ -1,7 +1,7 @@
 """People's approvals and rejections."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
@@ -53,28 +53,13 @@ async def vote(pipeline: Pipeline, id: str, ballot: Ballot) -> list[Update]:
         if why := _refusal(settings, update, ballot):
             raise Forbidden(why)
         voted = [await _cast(tx, settings, update, ballot)]
-    async with pipeline.store.reading() as db:
-        others = await alike(db, update) if ballot.alike else []
-    if ballot.among is not None:
-        others = [other for other in others if ballot.among.get(other.id) == other.fingerprint]
-    if ballot.asked_by:
-        others = [other for other in others if other.changed_at <= ballot.asked_by]
-    for start in range(0, len(others), VOTES_AT_ONCE):
+        others = await _alike(tx, update, ballot) if ballot.alike else []
+        # In the same transaction, or the applier could push the named update without the others.
+        voted += await _cast_on_unchanged(tx, settings, others[:VOTES_AT_ONCE], ballot)
+    for start in range(VOTES_AT_ONCE, len(others), VOTES_AT_ONCE):
         async with pipeline.store.writing() as tx:
-            for seen in others[start : start + VOTES_AT_ONCE]:
-                other = await load_update(tx, seen.id)
-                is_same = other.state == State.PENDING and other.fingerprint == seen.fingerprint
-                if is_same and not _refusal(settings, other, ballot):
-                    voted.append(await _cast(tx, settings, other, ballot))
+            voted += await _cast_on_unchanged(tx, settings, others[start : start + VOTES_AT_ONCE], ballot)
     return voted
-
-
-async def alike(db: Reader, update: Update) -> list[Update]:
-    """The release's other pending updates about which a person would have nothing more to read."""
-    pending = await find_updates(
-        db, [State.PENDING], repository=update.new.repository, digest=update.new.digest
-    )
-    return [other for other in pending if other.id != update.id and likeness(other) == likeness(update)]
 
 
 def likeness(update: Update) -> object:
@@ -90,6 +75,31 @@ async def reject(tx: Transaction, update: Update, actor: str, reason: str) -> Up
         await add_skip(tx, update.target, update.new.digest, "rejected")
     await poll_now(tx, [update.new.repository])
     return await move(tx, update, State.REJECTED, actor, reason=reason, approved_by=())
+
+
+async def _alike(db: Reader, update: Update, ballot: Ballot) -> list[Update]:
+    """The release's other pending updates about which the voter would have nothing more to read."""
+    pending = await find_updates(
+        db, [State.PENDING], repository=update.new.repository, digest=update.new.digest
+    )
+    others = [other for other in pending if other.id != update.id and likeness(other) == likeness(update)]
+    if ballot.among is not None:
+        others = [other for other in others if ballot.among.get(other.id) == other.fingerprint]
+    if ballot.asked_by:
+        others = [other for other in others if other.changed_at <= ballot.asked_by]
+    return others
+
+
+async def _cast_on_unchanged(
+    tx: Transaction, settings: Settings, updates: Sequence[Update], ballot: Ballot
+) -> list[Update]:
+    voted = []
+    for seen in updates:
+        update = await load_update(tx, seen.id)
+        is_same = update.state == State.PENDING and update.fingerprint == seen.fingerprint
+        if is_same and not _refusal(settings, update, ballot):
+            voted.append(await _cast(tx, settings, update, ballot))
+    return voted
 
 
 def _refusal(settings: Settings, update: Update, ballot: Ballot) -> str:
