@@ -218,7 +218,7 @@ def test_a_grant_is_not_trimmed_while_a_later_update_is_open(prod):
     later = world.reaches("1.1.0", "pending")
     prod.report(asking())
     world.reaches("1.0.1", "healthy")
-    world.call(track(world.pipeline, first["id"]))
+    world.step(track, first["id"])
     assert prod.granted_hosts() == ["a.example"]
     world.reject(later)
     wait_until(lambda: prod.granted_hosts() == [])
@@ -307,11 +307,11 @@ def test_a_pause_keeps_a_grant_from_being_trimmed(prod):
     prod.catch_up()
     world.api("POST", "/controls/pause/set", json={}).raise_for_status()
     for _ in ("confirm", "trim"):
-        world.call(track(world.pipeline, id))
+        world.step(track, id)
     assert (world.updates()[0]["state"], prod.granted_hosts()) == ("healthy", ["old.example"])
 
     world.api("POST", "/controls/pause/lift", json={}).raise_for_status()
-    world.call(track(world.pipeline, id))
+    world.step(track, id)
     assert prod.granted_hosts() == []
 
 

@@ -13,6 +13,7 @@ import yaml
 
 from tagwarden.pipeline.adapters.programs.server import free_port
 from tagwarden.pipeline.adapters.store.journal import entries_after
+from tagwarden.pipeline.adapters.store.leases import Busy
 from tagwarden.pipeline.adapters.store.targets import list_targets
 from tagwarden.pipeline.services.apply import apply_source
 from tagwarden.pipeline.services.plan import plan_repository
@@ -166,14 +167,23 @@ class World:
 
     # Each of these runs one step to its end, so a test can then assert that something did not happen.
 
+    def step(self, work, *arguments):
+        """Like the workers' loop, it tries again when another worker got in between."""
+
+        def attempt():
+            with suppress(Busy):
+                return [self.call(work(self.pipeline, *arguments))]
+
+        return wait_until(attempt)[0]
+
     def sync(self, source="fleet"):
-        return self.call(self.pipeline.sources[source].index(self.pipeline))
+        return self.step(self.pipeline.sources[source].index)
 
     def poll(self, name="app"):
-        self.call(plan_repository(self.pipeline, self.repository(name)))
+        self.step(plan_repository, self.repository(name))
 
     def apply(self, source="fleet"):
-        self.call(apply_source(self.pipeline, self.pipeline.sources[source]))
+        self.step(apply_source, self.pipeline.sources[source])
 
     # What publishers and developers do
 
