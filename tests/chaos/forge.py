@@ -19,7 +19,7 @@ class Forge(Service):
 
     def __init__(self, gitea, folder):
         super().__init__()
-        self.arrivals, self.foreign = {}, []
+        self.arrivals, self.foreign, self._refusals = {}, [], {}
         self._gitea, self._mirror = gitea, folder
         self._maintainer, self.bot = gitea.create_user("maintainer"), gitea.create_user("bot")
         self._http = httpx.Client(base_url=gitea.url, timeout=60, trust_env=False)
@@ -56,9 +56,14 @@ class Forge(Service):
                 )
                 if answer.is_success:
                     self.arrivals[self._gitea.api("GET", path)["merge_commit_sha"]] = sent
+                else:
+                    self._refusals[pull["number"]] = answer.text
 
     def requests_left_open(self):
-        return [pull["title"] for pull in self._gitea.api("GET", f"{self._path}/pulls?state=open")]
+        return [
+            f"{pull['title']} (last refusal to merge: {self._refusals.get(pull['number'])})"
+            for pull in self._gitea.api("GET", f"{self._path}/pulls?state=open")
+        ]
 
     def branch(self):
         url = self._repository.url.replace("://", f"://{self._maintainer.token}@")

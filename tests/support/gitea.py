@@ -39,7 +39,8 @@ ALLOWED_HOST_LIST = loopback
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [queue]
-TYPE = channel
+; Not `channel`: under load it can take an item for queued for ever, and that request never becomes mergeable.
+TYPE = level
 [actions]
 ENABLED = false
 [cron.update_checker]
