@@ -6,8 +6,9 @@ import pytest
 
 from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.formats.timoni.format import TimoniFormat
+from tests.support.modules import module_files
 from tests.support.waiting import wait_until
-from tests.support.world import BROKEN, READS_SECRETS, TARGET, bundle, instance
+from tests.support.world import BROKEN, HARMLESS, READS_SECRETS, TARGET, bundle, instance, may
 
 SHOP = "bundles/shop.cue"
 
@@ -139,12 +140,64 @@ def test_an_outage_while_a_bundle_is_read_costs_no_approval_and_blocks_nothing(w
     world.start_at_first_version(without=["applier"]).push("1.1.0", READS_SECRETS)
     world.approve(world.reaches("1.1.0", "pending"))
     world.git.commit({SHOP: "// Tidy.\n" + world.git.read(SHOP)})
-    timoni = world.pipeline.sources["fleet"].formats["timoni"]
-    with mock.patch.object(timoni, "scan", side_effect=Outage("the cluster is down")), pytest.raises(Outage):
+    with world.outage_at("scan"), pytest.raises(Outage):
         world.apply()
     world.apply()
     assert world.reaches("1.1.0", "applied")["approvedBy"] == ["security-1"]
     assert not world.events("update.blocked")
+
+
+@pytest.mark.parametrize("step", ["scan", "inspect"])
+def test_a_gain_during_an_outage_is_not_put_down_to_a_later_edit_alone(world, step):
+    world.push("1.1.0", READS_SECRETS)
+    world.push("1.0.0")
+    world.pin(policy=None, author="developer-0")
+    with world.start().outage_at(step):
+        world.pin("1.1.0", policy=None, author="developer-1")
+        assert world.sync()
+        world.git.commit({SHOP: "// Tidy.\n" + world.git.read(SHOP)}, author="developer-2")
+        assert world.sync()
+    world.sync()
+    world.push("1.2.0", may("list", "secrets"))
+    world.pin("1.2.0", policy=None, author="developer-3")
+    world.sync()
+    assert [entry.data["by"] for entry in world.events("drift.detected")] == [
+        "developer-1 <developer-1@example.com> or developer-2 <developer-2@example.com>",
+        "developer-3 <developer-3@example.com>",
+    ]
+
+
+@pytest.mark.parametrize("step", ["scan", "inspect"])
+def test_an_update_that_was_outrun_keeps_its_approval_through_an_outage(world, step):
+    world.source["write"] = "none"
+    world.start_at_first_version().push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    world.push("1.1.1", READS_SECRETS)
+    world.reaches("1.1.0", "superseded")
+    with world.outage_at(step):
+        commit = world.pin("1.1.0")
+        assert world.sync()
+    world.sync()
+    assert approvers(world) == {TARGET: ["security-1"]}
+    assert world.reaches("1.1.0", "applied")["commit"] == commit
+    assert not world.events("drift.detected")
+
+
+@pytest.mark.parametrize("step", ["scan", "inspect"])
+def test_a_local_module_that_is_edited_during_an_outage_is_reviewed_after_it(world, step):
+    def commit_module(objects):
+        files = {f"app/{name}": text.decode() for name, text in module_files(objects).items()}
+        return world.git.commit(files)
+
+    commit_module(HARMLESS)
+    world.git.commit({SHOP: bundle(app='{module: url: "file://../app", namespace: "shop"}')})
+    with world.start().outage_at(step):
+        commit = commit_module(READS_SECRETS)
+        assert world.sync()
+    world.sync()
+    (drift,) = world.events("drift.detected")
+    assert (drift.data["kind"], drift.data["commit"]) == ("ungated", commit)
+    assert "secrets" in world.get(f"/updates/{drift.data['update']}")["diff"]
 
 
 def test_a_bundle_that_is_added_during_an_outage_is_not_taken_for_baseline(world):
@@ -152,8 +205,7 @@ def test_a_bundle_that_is_added_during_an_outage_is_not_taken_for_baseline(world
     world.start_at_first_version().git.commit(
         {"bundles/new.cue": bundle(new=instance(world.repository("new")))}
     )
-    timoni = world.pipeline.sources["fleet"].formats["timoni"]
-    with mock.patch.object(timoni, "scan", side_effect=Outage("the cluster is down")):
+    with world.outage_at("scan"):
         assert world.sync()
     world.sync()
     assert world.event("drift.detected").subject == "fleet/bundles/new.cue#new"

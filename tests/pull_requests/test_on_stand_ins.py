@@ -201,7 +201,22 @@ def test_the_merged_pin_tells_what_landed_when_the_host_names_another(world, hos
     assert not world.events("drift.detected")
 
 
-def test_a_merge_that_the_proposer_missed_is_not_put_down_to_a_later_edit(world, host, monkeypatch):
+def test_a_merge_that_the_indexer_first_meets_during_an_outage_keeps_its_approval(world, host):
+    world.start_at_first_version(without=["proposer"])
+    world.push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    look(world)
+    with world.outage_at("inspect"):
+        merge(world, host, offering(host, "1.1.0", "success"))
+        assert world.sync()
+        look(world)
+    world.sync()
+    assert credits(world) == {"approved"}
+    assert not world.events("drift.detected")
+
+
+@pytest.mark.parametrize("outage", [False, True])
+def test_a_merge_that_the_proposer_missed_is_not_put_down_to_a_later_edit(world, host, monkeypatch, outage):
     world.start_at_first_version(without=["proposer"])
     world.push("1.1.0", READS_SECRETS)
     world.approve(world.reaches("1.1.0", "pending"))
@@ -215,6 +230,9 @@ def test_a_merge_that_the_proposer_missed_is_not_put_down_to_a_later_edit(world,
     merge(world, host, pull)
     path = "bundles/shop.cue"
     world.git.commit({path: world.git.read(path) + "// A comment\n"}, author="developer-2")
+    if outage:
+        with world.outage_at("inspect"):
+            assert world.sync()
     world.sync()
     applied = world.event("update.applied")
     assert (applied.data["commit"], applied.data["approvedBy"]) == (offered, ["security-1"])

@@ -6,6 +6,7 @@ import secrets
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
+from unittest import mock
 
 import httpx
 import nats
@@ -15,6 +16,7 @@ from tagwarden.pipeline.adapters.programs.server import free_port
 from tagwarden.pipeline.adapters.store.journal import entries_after
 from tagwarden.pipeline.adapters.store.leases import Busy
 from tagwarden.pipeline.adapters.store.targets import list_targets
+from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.services.apply import apply_source
 from tagwarden.pipeline.services.plan import plan_repository
 from tagwarden.pipeline.settings.loading import load_settings
@@ -184,6 +186,11 @@ class World:
 
     def apply(self, source="fleet"):
         self.step(apply_source, self.pipeline.sources[source])
+
+    def outage_at(self, step):
+        """Within this block, reading a bundle (`scan`) or building a pin (`inspect`) meets an outage."""
+        timoni = self.pipeline.sources["fleet"].formats["timoni"]
+        return mock.patch.object(timoni, step, side_effect=Outage("it is down"))
 
     # What publishers and developers do
 

@@ -274,6 +274,7 @@ def upgrade() -> None:
         sa.Column("problems", sa.JSON(), nullable=False),
         sa.Column("readable", sa.Boolean(), nullable=False),
         sa.Column("inherited", sa.Boolean(), nullable=False),
+        sa.Column("hidden_since", sa.JSON(), nullable=True),
         sa.Column("status", TEXT, nullable=False),
         sa.PrimaryKeyConstraint("name", name="targets_pkey"),
     )

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
@@ -113,6 +114,14 @@ class Holdings:
 
 
 @dataclass(frozen=True, slots=True)
+class Look:
+    """A run of the indexer over a source. Empty before the first."""
+
+    revision: str
+    at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
 class Target:
     """A pin as the indexer last found it."""
 
@@ -136,5 +145,7 @@ class Target:
     readable: bool = True
     # True until its permissions are first known, if it was there before Tagwarden.
     inherited: bool = False
+    # While outages hide it, the last look before them. What happened since has yet to be accounted for.
+    hidden_since: Look | None = None
     # The planner's last word on why it is or is not moving.
     status: str = ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from tagwarden.pipeline.adapters.store.sources import SourceState, UnitState
 from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.domain.reviews import Review
-from tagwarden.pipeline.domain.targets import Holdings, Target
+from tagwarden.pipeline.domain.targets import Holdings, Look, Target
 from tagwarden.pipeline.domain.updates import Update
 from tagwarden.pipeline.services.context import Change
 
@@ -59,3 +59,6 @@ class Survey:
     units: list[UnitState] = field(default_factory=list)
     removed_units: list[UnitState] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)
+
+    def last_look_at(self, finding: Finding) -> Look:
+        return finding.target.hidden_since or Look(self.before.revision, self.before.indexed_at)

@@ -1,6 +1,7 @@
 """The slow half of indexing: evaluates what a new revision touches, and stores nothing."""
 
 import asyncio
+from collections import defaultdict
 from dataclasses import replace
 
 from tagwarden import __version__
@@ -49,22 +50,26 @@ async def survey_source(pipeline: Pipeline, source: Branch) -> Survey | None:
     await on_all_cores(inspector.inspect, await _neighbours_affected(store, survey, neighbours))
     await _review_ungated(pipeline, scanner, inspector)
     await _find_authors(source, survey, known)
+    _mark_hidden(survey)
     _mark_unfinished(survey, known)
     return survey
 
 
 async def _find_landed(store: Store, survey: Survey) -> None:
+    by_last_look = defaultdict(list)
+    for name, each in survey.findings.items():
+        if since := survey.last_look_at(each).at:
+            by_last_look[since].append(name)
     async with store.reading() as db:
         unwritten = await updates_of(db, list(survey.findings), (*OPEN, State.BLOCKED))
         # Read again, and second: one may have gone from the first list to this one meanwhile.
         written = await find_updates(db, WRITTEN, source=survey.before.name, credited=False)
         # A person may have committed an approved update just before a newer release took its place.
-        since = survey.before.indexed_at
-        ended = (
-            await updates_of(db, list(survey.findings), [State.SUPERSEDED], changed_since=since)
-            if since
-            else []
-        )
+        ended = [
+            update
+            for since, names in by_last_look.items()
+            for update in await updates_of(db, names, [State.SUPERSEDED], changed_since=since)
+        ]
         # A pull request goes on offering it until the proposer has caught up.
         for proposal in await list_proposals(db, survey.before.name):
             if proposal.target in survey.findings:
@@ -93,35 +98,49 @@ async def _neighbours_affected(store: Store, survey: Survey, neighbours: Neighbo
 async def _review_ungated(pipeline: Pipeline, scanner: Scanner, inspector: Inspector) -> None:
     site, survey = scanner.site, scanner.survey
     for finding in filter(_is_accountable, survey.findings.values()):
-        pin = finding.target.pin
         if finding.tag_moved:
             await asyncio.to_thread(inspector.compare, finding, site)
-        elif finding.before and pin.ungated == "local" and scanner.changed and scanner.is_touched(pin.unit):
-            old_site = await site_at(pipeline, scanner.source, survey.before.revision, site.neighbours)
+        elif finding.before and finding.target.pin.ungated == "local" and await _may_differ(scanner, finding):
+            old = survey.last_look_at(finding).revision
+            old_site = await site_at(pipeline, scanner.source, old, site.neighbours)
             await asyncio.to_thread(inspector.compare, finding, old_site)
+
+
+async def _may_differ(scanner: Scanner, finding: Finding) -> bool:
+    """Not if the earlier revision is gone, which leaves nothing to compare with."""
+    if since := finding.target.hidden_since:
+        return bool(await scanner.source.changed_paths(since.revision, scanner.survey.revision))
+    return bool(scanner.changed) and scanner.is_touched(finding.target.pin.unit)
 
 
 async def _find_authors(source: Branch, survey: Survey, known: dict[tuple[str, str], UnitState]) -> None:
     units = known | {(unit.format, unit.name): unit for unit in survey.units}
     ours = {finding.landed.commit for finding in survey.findings.values() if finding.landed}
-    changes: dict[tuple[str, ...], Change] = {}
+    changes: dict[tuple[str, tuple[str, ...]], Change] = {}
     for finding in filter(_is_accountable, survey.findings.values()):
         if finding.has_changed:
-            unit = finding.target.pin.unit
+            unit, old = finding.target.pin.unit, survey.last_look_at(finding).revision
             paths = (*unit.files, *units[unit.format, unit.name].reads)
-            if paths not in changes:
-                changes[paths] = await source.last_change(
-                    survey.before.revision, survey.revision, paths, ours
-                )
-            finding.change = changes[paths]
+            if (old, paths) not in changes:
+                changes[old, paths] = await source.last_change(old, survey.revision, paths, ours)
+            finding.change = changes[old, paths]
             if finding.landed and finding.landed.state not in (State.APPLYING, *WRITTEN):
-                finding.landed_in = await source.commit_of(
-                    finding.landed.id, survey.before.revision, survey.revision
-                )
+                finding.landed_in = await source.commit_of(finding.landed.id, old, survey.revision)
 
 
 def _is_accountable(finding: Finding) -> bool:
     return finding.target.readable and not (finding.target.inherited or finding.unfinished)
+
+
+def _mark_hidden(survey: Survey) -> None:
+    """The source's revision moves on in spite of an outage, so each target that it hid keeps its own."""
+    unread = {(unit.format, unit.name) for unit in survey.units if unit.unfinished}
+    for finding in survey.findings.values():
+        target, unit = finding.target, finding.target.pin.unit
+        if not target.inherited and (finding.unfinished or (unit.format, unit.name) in unread):
+            finding.target = replace(target, hidden_since=survey.last_look_at(finding))
+        elif target.hidden_since and target.readable:
+            finding.target = replace(target, hidden_since=None)
 
 
 def _mark_unfinished(survey: Survey, known: dict[tuple[str, str], UnitState]) -> None:

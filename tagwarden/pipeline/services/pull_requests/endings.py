@@ -120,8 +120,10 @@ async def _record_merged(
     approvers: tuple[str, ...],
 ) -> None:
     # The indexer may have seen the merge already, even if it no longer took it for this update.
+    # Seeing the pin is not enough: until it has seen the contents too, it has credited nothing.
     is_indexed = update.credited or any(
-        target.baseline == update.new for target in await targets_named(tx, [update.target])
+        target.baseline == update.new and not target.problems
+        for target in await targets_named(tx, [update.target])
     )
     fingerprint = shown.fingerprint or update.fingerprint
     await save_update(tx, replace(update, link=request.url, fingerprint=fingerprint, credited=is_indexed))
