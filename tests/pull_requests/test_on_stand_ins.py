@@ -8,11 +8,15 @@ import pytest
 
 from tagwarden.pipeline.adapters.store.history import open_intervals
 from tagwarden.pipeline.adapters.store.leases import Busy
+from tagwarden.pipeline.adapters.store.proposals import find_proposal
 from tagwarden.pipeline.domain.errors import Outage
 from tagwarden.pipeline.domain.history import GIT
 from tagwarden.pipeline.domain.people import Person
 from tagwarden.pipeline.services.controls import set_control
+from tagwarden.pipeline.services.indexing import index
+from tagwarden.pipeline.services.indexing.survey import survey_source
 from tagwarden.pipeline.services.pull_requests.desk import Desk, host_of
+from tagwarden.pipeline.services.pull_requests.endings import record_merge
 from tagwarden.pipeline.services.pull_requests.reconciling import reconcile
 from tests.support.git_hosts import FakeGitHub, FakeGitLab, refuse
 from tests.support.waiting import wait_until
@@ -59,6 +63,21 @@ def look(world, copies=1):
         return await asyncio.gather(*(copy() for _ in range(copies)), return_exceptions=copies > 1)
 
     wait_until(lambda: True in world.call(together()), interval=0.3)
+
+
+def record_merge_during_the_next_survey(monkeypatch, pull):
+    """The proposer records the merge after the indexer has looked, and before it stores what it found."""
+
+    async def overtaken(pipeline, source):
+        monkeypatch.setattr(index, "survey_source", survey_source)
+        survey = await survey_source(pipeline, source)
+        async with pipeline.store.reading() as db:
+            proposal = await find_proposal(db, TARGET)
+        desk = Desk(pipeline, source, host_of(source.settings))
+        await record_merge(desk, proposal, desk.host.read(pull.number))
+        return survey
+
+    monkeypatch.setattr(index, "survey_source", overtaken)
 
 
 async def dies(*_, **__):
@@ -198,6 +217,54 @@ def test_the_merged_pin_tells_what_landed_when_the_host_names_another(world, hos
     look(world)
     applied = [(entry.subject, entry.data["commit"]) for entry in world.events("update.applied")]
     assert applied == [(updates[merged], landed)]
+    assert not world.events("drift.detected")
+
+
+@pytest.mark.parametrize(
+    ("second", "how", "first_to_see"),
+    [
+        ("pending", "--no-ff", "indexer"),
+        ("approved", "--squash", "indexer"),
+        ("offered", "--no-ff", "indexer"),
+        ("offered", "--squash", "indexer"),
+        ("offered", "--squash", "proposer"),
+        ("offered", "--squash", "both"),
+    ],
+)
+def test_a_merge_is_recorded_once_though_its_release_has_a_second_update(
+    world, host, monkeypatch, second, how, first_to_see
+):
+    world.start_at_first_version(without=["proposer"]).push("1.1.0", READS_SECRETS)
+    world.approve(first := world.reaches("1.1.0", "pending"))
+    look(world)
+    pull = offering(host, "1.1.0", "success")
+    offered = host.head_of(pull.branch)
+    world.push("1.2.0", READS_SECRETS)
+    world.reject(world.reaches("1.2.0", "pending"))
+    again = world.reaches("1.1.0", "pending")
+    if second != "pending":
+        world.approve(again, "security-2")
+    if second == "offered":
+        look(world)
+    world.start(without=["proposer", "planner", "indexer"])
+
+    world.git.git("merge", how, "--no-commit", offered)
+    merged = world.git.commit({}, "Merge", author="maintainer-1")
+    world.git.git("branch", "--force", pull.branch, offered)
+    host.settle(pull.number, "merged", "maintainer-1", merged)
+    if first_to_see == "both":
+        record_merge_during_the_next_survey(monkeypatch, pull)
+    if first_to_see != "proposer":
+        world.sync()
+    look(world)
+    for tidying in ("// While the second is open.\n", "// Once it has ended.\n"):
+        world.git.commit({"bundles/shop.cue": tidying + world.git.read("bundles/shop.cue")})
+        world.sync()
+        world.poll()
+
+    assert [(e.subject, e.data["commit"]) for e in world.events("update.applied")] == [(first["id"], merged)]
+    assert world.get(f"/updates/{again['id']}")["state"] == "superseded"
+    assert credits(world) == {"approved"}
     assert not world.events("drift.detected")
 
 

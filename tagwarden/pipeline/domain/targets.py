@@ -149,3 +149,7 @@ class Target:
     hidden_since: Look | None = None
     # The planner's last word on why it is or is not moving.
     status: str = ""
+
+    def was_seen_at(self, release: Release) -> bool:
+        """Its pin alone is not enough: until its contents are seen, the history has none of the release."""
+        return self.baseline == release and not self.problems

@@ -15,7 +15,7 @@ async def index_source(pipeline: Pipeline, source: Branch) -> list[Outage]:
         try:
             while survey := await survey_source(pipeline, source):
                 async with pipeline.store.writing() as tx:
-                    # Otherwise another copy has indexed it meanwhile, perhaps at an older revision.
+                    # Otherwise a merge was recorded meanwhile, or another copy indexed some revision.
                     if (await load_source(tx, survey.before.name)).generation == survey.before.generation:
                         await record_survey(tx, source, survey)
                         return survey.outages

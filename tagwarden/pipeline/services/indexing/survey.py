@@ -1,22 +1,21 @@
 """The slow half of indexing: evaluates what a new revision touches, and stores nothing."""
 
 import asyncio
-from collections import defaultdict
 from dataclasses import replace
 
 from tagwarden import __version__
 from tagwarden.pipeline.adapters.store.database import Store
-from tagwarden.pipeline.adapters.store.proposals import list_proposals
 from tagwarden.pipeline.adapters.store.sources import UnitState, list_units, load_source
 from tagwarden.pipeline.adapters.store.targets import moved_targets, targets_named
-from tagwarden.pipeline.adapters.store.updates import find_updates, load_update, updates_of
+from tagwarden.pipeline.adapters.store.updates import find_updates
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.targets import with_folders
-from tagwarden.pipeline.domain.updates import OPEN, WRITTEN, State
+from tagwarden.pipeline.domain.updates import WRITTEN, State
 from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
 from tagwarden.pipeline.services.context import Branch, Change, Pipeline
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
 from tagwarden.pipeline.services.indexing.inspection import Inspector
+from tagwarden.pipeline.services.indexing.landings import find_landed
 from tagwarden.pipeline.services.indexing.scanning import Scanner, on_all_cores
 from tagwarden.pipeline.services.sites import neighbourhood_of, site_at
 from tagwarden.pipeline.settings.sources import SourceSettings
@@ -44,7 +43,7 @@ async def survey_source(pipeline: Pipeline, source: Branch) -> Survey | None:
     site = await site_at(pipeline, source, survey.revision, neighbours)
     scanner = Scanner(source, site, survey, known, None if paths is None else with_folders(paths))
     await scanner.scan(store, also={target.pin.unit for target in owed})
-    await _find_landed(store, survey)
+    await find_landed(store, source, survey)
     inspector = Inspector(pipeline.registries, source.formats, site, survey)
     await on_all_cores(inspector.inspect, survey.findings.values())
     await on_all_cores(inspector.inspect, await _neighbours_affected(store, survey, neighbours))
@@ -53,31 +52,6 @@ async def survey_source(pipeline: Pipeline, source: Branch) -> Survey | None:
     _mark_hidden(survey)
     _mark_unfinished(survey, known)
     return survey
-
-
-async def _find_landed(store: Store, survey: Survey) -> None:
-    by_last_look = defaultdict(list)
-    for name, each in survey.findings.items():
-        if since := survey.last_look_at(each).at:
-            by_last_look[since].append(name)
-    async with store.reading() as db:
-        unwritten = await updates_of(db, list(survey.findings), (*OPEN, State.BLOCKED))
-        # Read again, and second: one may have gone from the first list to this one meanwhile.
-        written = await find_updates(db, WRITTEN, source=survey.before.name, credited=False)
-        # A person may have committed an approved update just before a newer release took its place.
-        ended = [
-            update
-            for since, names in by_last_look.items()
-            for update in await updates_of(db, names, [State.SUPERSEDED], changed_since=since)
-        ]
-        # A pull request goes on offering it until the proposer has caught up.
-        for proposal in await list_proposals(db, survey.before.name):
-            if proposal.target in survey.findings:
-                ended += [await load_update(db, offer.update_id) for offer in proposal.offers]
-    for update in (*(each for each in ended if each.was_outrun), *unwritten, *written):
-        finding = survey.findings.get(update.target)
-        if finding and finding.target.readable and finding.target.pin.names(update.new):
-            finding.landed = update
 
 
 async def _neighbours_affected(store: Store, survey: Survey, neighbours: Neighbourhood) -> list[Finding]:

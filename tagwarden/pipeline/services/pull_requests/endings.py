@@ -8,6 +8,7 @@ from datetime import datetime
 from tagwarden.pipeline.adapters.git.hosts.host import PullRequest
 from tagwarden.pipeline.adapters.store.database import Transaction
 from tagwarden.pipeline.adapters.store.proposals import delete_proposal
+from tagwarden.pipeline.adapters.store.sources import overtake_surveys
 from tagwarden.pipeline.adapters.store.targets import targets_named
 from tagwarden.pipeline.adapters.store.timers import poll_now
 from tagwarden.pipeline.adapters.store.updates import load_update, save_update, updates_of
@@ -42,6 +43,7 @@ async def record_merge(desk: Desk, proposal: Proposal, request: PullRequest) -> 
         for (update, shown), own in zip(carried, approvers, strict=True):
             # They share one edit, which was cleared for all or for none.
             await _record_merged(tx, update, shown, request, change, own if all(approvers) else ())
+        await _end_rivals(tx, proposal, request)
         update = await load_update(tx, offer.update_id)
         if not ours:
             what = f"{by} merged request {request.number} with commits that Tagwarden had not reviewed"
@@ -120,10 +122,8 @@ async def _record_merged(
     approvers: tuple[str, ...],
 ) -> None:
     # The indexer may have seen the merge already, even if it no longer took it for this update.
-    # Seeing the pin is not enough: until it has seen the contents too, it has credited nothing.
     is_indexed = update.credited or any(
-        target.baseline == update.new and not target.problems
-        for target in await targets_named(tx, [update.target])
+        target.was_seen_at(update.new) for target in await targets_named(tx, [update.target])
     )
     fingerprint = shown.fingerprint or update.fingerprint
     await save_update(tx, replace(update, link=request.url, fingerprint=fingerprint, credited=is_indexed))
@@ -133,6 +133,15 @@ async def _record_merged(
     if early:
         what = f"{change.by} merged request {request.number}{early}"
         _announce_drift(tx, await load_update(tx, update.id), change, what)
+
+
+async def _end_rivals(tx: Transaction, proposal: Proposal, request: PullRequest) -> None:
+    """The indexer may have taken the merge for another update of the same release, or be about to."""
+    await overtake_surveys(tx, proposal.source)
+    for update in await updates_of(tx, [proposal.target], (*OPEN, State.BLOCKED)):
+        if update.credited:
+            await move(tx, update, State.SUPERSEDED, reason=f"request {request.number} brought its release")
+            await poll_now(tx, [update.new.repository])
 
 
 async def _record_by_hand(tx: Transaction, update: Update, change: Change) -> None:
