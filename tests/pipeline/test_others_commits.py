@@ -183,6 +183,20 @@ def test_an_update_that_was_outrun_keeps_its_approval_through_an_outage(world, s
     assert not world.events("drift.detected")
 
 
+def test_an_approved_update_committed_during_an_outage_is_not_ended_by_a_poll(world):
+    world.source["write"] = "none"
+    world.start_at_first_version().push("1.1.0", READS_SECRETS)
+    world.approve(world.reaches("1.1.0", "pending"))
+    with world.outage_at("inspect"):
+        commit = world.pin("1.1.0")
+        assert world.sync()
+        world.poll()
+    world.sync()
+    assert approvers(world) == {TARGET: ["security-1"]}
+    assert world.reaches("1.1.0", "applied")["commit"] == commit
+    assert not world.events("drift.detected")
+
+
 @pytest.mark.parametrize("step", ["scan", "inspect"])
 def test_a_local_module_that_is_edited_during_an_outage_is_reviewed_after_it(world, step):
     def commit_module(objects):

@@ -50,6 +50,10 @@ def merge(world, host, pull):
     host.settle(pull.number, "merged", "maintainer-1", world.git.head)
 
 
+def tidy(world):
+    world.git.commit({"bundles/shop.cue": "// Tidy.\n" + world.git.read("bundles/shop.cue")})
+
+
 def look(world, copies=1):
     """Copies of the proposer look at once, with no lease between them, until none has more to do."""
     source = world.pipeline.sources["fleet"]
@@ -257,15 +261,35 @@ def test_a_merge_is_recorded_once_though_its_release_has_a_second_update(
     if first_to_see != "proposer":
         world.sync()
     look(world)
-    for tidying in ("// While the second is open.\n", "// Once it has ended.\n"):
-        world.git.commit({"bundles/shop.cue": tidying + world.git.read("bundles/shop.cue")})
-        world.sync()
-        world.poll()
+    tidy(world)
+    world.sync()
+    world.poll()
 
     assert [(e.subject, e.data["commit"]) for e in world.events("update.applied")] == [(first["id"], merged)]
     assert world.get(f"/updates/{again['id']}")["state"] == "superseded"
     assert credits(world) == {"approved"}
     assert not world.events("drift.detected")
+
+
+def test_a_second_update_of_a_merged_release_does_not_land_later(world, host):
+    world.start_at_first_version(without=["proposer"]).push("1.0.1")
+    first = world.reaches("1.0.1", "approved")
+    look(world)
+    world.push("1.1.0", READS_SECRETS)
+    world.reject(world.reaches("1.1.0", "pending"))
+    world.reaches("1.0.1", "approved")
+    world.start(without=["proposer", "planner", "indexer"])
+    merge(world, host, offering(host, "1.0.1", "success"))
+    world.sync()
+
+    world.push("1.2.0", READS_SECRETS)
+    world.poll()
+    look(world)
+    with world.outage_at("inspect"):
+        tidy(world)
+        assert world.sync()
+    world.sync()
+    assert [entry.subject for entry in world.events("update.applied")] == [first["id"]]
 
 
 def test_a_merge_that_the_indexer_first_meets_during_an_outage_keeps_its_approval(world, host):

@@ -67,7 +67,8 @@ def _is_being_written(update: Update, target: Target) -> bool:
     if update.state == State.APPLYING:
         return True
     if update.state in (*OPEN, State.BLOCKED):
-        return update.credited
+        # An outage may have let the indexer see the new pin, but not yet what to credit to the update.
+        return update.credited or (target.hidden_since is not None and target.baseline == update.new)
     return not update.credited and target.baseline != update.new
 
 

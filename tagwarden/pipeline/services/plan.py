@@ -123,7 +123,8 @@ def _releases(target: Target) -> tuple[object, ...]:
 async def _carry_out(tx: Transaction, target: Target, result: Plan) -> list[Update]:
     for update in result.supersede:
         is_outrun = result.start and not is_downgrade(update.new.own_version, result.start.own_version)
-        kept = update.approved_by if is_outrun and update.is_approved else ()
+        may_yet_land = is_outrun and update.new != target.baseline
+        kept = update.approved_by if may_yet_land and update.is_approved else ()
         reason = f"the target is now: {result.status}"
         await move(tx, update, State.SUPERSEDED, reason=reason, approved_by=kept)
     if result.review_again:
