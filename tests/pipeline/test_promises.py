@@ -245,8 +245,9 @@ def test_5_a_floating_tag_is_judged_by_the_artifacts_own_version(world):
 def test_5_no_release_is_offered_below_what_a_floating_tag_already_runs(world):
     world.push("1.0.0", latest=True)
     world.pin("latest")
-    world.start().push("1.5.0", hook=False)
-    world.push("2.0.0", latest=True)
+    world.start().push("2.0.0", latest=True)
+    # Second, or the poll at start-up could find it while the floating tag is still below it.
+    world.push("1.5.0", hook=False)
     world.reject(world.reaches("2.0.0", "pending"))
     world.poll()
     assert "1.5.0" not in [update["to"]["version"] for update in world.updates()]
