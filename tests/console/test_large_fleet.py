@@ -1,5 +1,7 @@
 """A page's cost does not follow the size of the fleet."""
 
+import asyncio
+
 import sqlalchemy as sa
 
 from tagwarden.pipeline.domain.permissions import Permission
@@ -27,8 +29,8 @@ def test_pages_stay_small_and_make_no_more_queries_with_2000_targets(gateway, vi
 
     @sa.event.listens_for(gateway.pipeline.store.engine.sync_engine, "before_cursor_execute")
     def note(connection, cursor, statement, *_):
-        # The relay and the heartbeat run beside the gateway.
-        if not any(word in statement for word in ("cursors", "heartbeats", "traces", "journal.seq > ")):
+        # Only from the task in which uvicorn answers a request: the relay and the heartbeat run beside it.
+        if asyncio.current_task().get_coro().__name__ == "run_asgi":
             statements.append(statement)
 
     def cost(path):
@@ -46,6 +48,7 @@ def test_pages_stay_small_and_make_no_more_queries_with_2000_targets(gateway, vi
     ]
     paths += ["/permissions", "/permissions?value=get+secrets+in+bank", "/audit", "/health"]
     small = {path: cost(path) for path in paths}
+    assert all(small.values())
     seed(gateway, names(range(5, 2000)), held=HELD)
     # The history is read in batches.
     assert {path: count for path in paths if (count := cost(path)) > small[path] + 2} == {}
