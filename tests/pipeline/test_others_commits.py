@@ -108,7 +108,7 @@ def test_a_gain_between_two_syncs_names_everyone_who_may_have_made_it(world):
     world.push("1.0.0")
     world.pin(policy=None)
     world.start().pin("1.1.0", policy=None, author="developer-1")
-    world.git.commit({SHOP: "// Tidy.\n" + world.git.read(SHOP)}, author="developer-2")
+    world.tidy(author="developer-2")
     world.git.commit({"README": "Unrelated."}, author="developer-3")
     world.sync()
     by = world.event("drift.detected", kind="unapproved-commit").data["by"]
@@ -139,7 +139,7 @@ def test_an_approved_update_committed_just_before_a_newer_release_is_credited(wo
 def test_an_outage_while_a_bundle_is_read_costs_no_approval_and_blocks_nothing(world):
     world.start_at_first_version(without=["applier"]).push("1.1.0", READS_SECRETS)
     world.approve(world.reaches("1.1.0", "pending"))
-    world.git.commit({SHOP: "// Tidy.\n" + world.git.read(SHOP)})
+    world.tidy()
     with world.outage_at("scan"), pytest.raises(Outage):
         world.apply()
     world.apply()
@@ -155,7 +155,7 @@ def test_a_gain_during_an_outage_is_not_put_down_to_a_later_edit_alone(world, st
     with world.start().outage_at(step):
         world.pin("1.1.0", policy=None, author="developer-1")
         assert world.sync()
-        world.git.commit({SHOP: "// Tidy.\n" + world.git.read(SHOP)}, author="developer-2")
+        world.tidy(author="developer-2")
         assert world.sync()
     world.sync()
     world.push("1.2.0", may("list", "secrets"))

@@ -50,10 +50,6 @@ def merge(world, host, pull):
     host.settle(pull.number, "merged", "maintainer-1", world.git.head)
 
 
-def tidy(world):
-    world.git.commit({"bundles/shop.cue": "// Tidy.\n" + world.git.read("bundles/shop.cue")})
-
-
 def look(world, copies=1):
     """Copies of the proposer look at once, with no lease between them, until none has more to do."""
     source = world.pipeline.sources["fleet"]
@@ -261,7 +257,7 @@ def test_a_merge_is_recorded_once_though_its_release_has_a_second_update(
     if first_to_see != "proposer":
         world.sync()
     look(world)
-    tidy(world)
+    world.tidy()
     world.sync()
     world.poll()
 
@@ -286,7 +282,7 @@ def test_a_second_update_of_a_merged_release_does_not_land_later(world, host):
     world.poll()
     look(world)
     with world.outage_at("inspect"):
-        tidy(world)
+        world.tidy()
         assert world.sync()
     world.sync()
     assert [entry.subject for entry in world.events("update.applied")] == [first["id"]]

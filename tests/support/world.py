@@ -220,6 +220,11 @@ class World:
         text = bundle(app=instance(self.repository(), version, **options))
         return self.git.commit({"bundles/shop.cue": text}, author=author)
 
+    def tidy(self, *, author="developer-1"):
+        """Commit an edit to bundles/shop.cue that changes no meaning."""
+        text = "// Tidy.\n" + self.git.read("bundles/shop.cue")
+        return self.git.commit({"bundles/shop.cue": text}, author=author)
+
     def start_at_first_version(self, objects=HARMLESS, *, with_digest=False, **settings):
         digest = self.push("1.0.0", objects)
         self.pin(digest=digest if with_digest else None)

@@ -49,6 +49,10 @@ class Unit:
     def name(self) -> str:
         return "+".join(self.files)
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.format, self.name
+
     def is_touched(self, reads: Iterable[str], changed: Set[str]) -> bool:
         """`changed` comes from `with_folders`."""
         return not changed.isdisjoint(map(posixpath.normpath, (*self.files, *reads)))

@@ -123,6 +123,10 @@ class Update:
         return bool(self.approved_by) and self.state in (State.APPROVED, State.APPLYING, *WRITTEN)
 
     @property
+    def write_has_begun(self) -> bool:
+        return self.state in (State.APPLYING, *WRITTEN)
+
+    @property
     def was_outrun(self) -> bool:
         """A newer release took its place after it was approved. If it lands anyway, the approval holds."""
         return self.state == State.SUPERSEDED and bool(self.approved_by)

@@ -31,6 +31,10 @@ class UnitState:
     unfinished: bool = False
     inherited: bool = False
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.format, self.name
+
 
 async def list_sources(db: Reader) -> list[SourceState]:
     return [SourceState(**row) for row in await db.rows(sources.select().order_by(sources.c.name))]

@@ -57,7 +57,7 @@ def _explains(update: Update, finding: Finding) -> bool:
         return False
     # A release arrives once. Only a request for more permissions can land on a pin that stays as it is.
     was_there = finding.before is not None and finding.before.was_seen_at(update.new)
-    return not was_there or update.state in (State.APPLYING, *WRITTEN) or update.origin == "request"
+    return not was_there or update.write_has_begun or update.origin == "request"
 
 
 async def _likeliest(
@@ -66,7 +66,7 @@ async def _likeliest(
     """`updates` end with the furthest on. A release has several if it was outrun and then planned again."""
     last = updates[-1]
     rivals = [update for update in reversed(updates) if update.new == last.new]
-    if len(rivals) == 1 or last.state in (State.APPLYING, *WRITTEN):
+    if len(rivals) == 1 or last.write_has_begun:
         return last
     for update in rivals:
         if await source.commit_of(update.id, survey.last_look_at(finding).revision, survey.revision):

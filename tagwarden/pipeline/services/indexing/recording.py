@@ -110,9 +110,7 @@ async def _record_written_by_hand(tx: Transaction, source: Branch, findings: lis
             continue
         update = await load_update(tx, finding.landed.id)
         # The applier, or whoever follows the pull request, knows more about its own write and records it.
-        if update.state in (State.APPLYING, *WRITTEN) or (
-            update.link and source.settings.write == "pull-request"
-        ):
+        if update.write_has_begun or (update.link and source.settings.write == "pull-request"):
             continue
         change = finding.change or Change("someone", "")
         if update.is_approved or update.was_outrun:

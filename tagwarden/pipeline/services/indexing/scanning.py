@@ -44,7 +44,7 @@ class Scanner:
     def is_touched(self, unit: Unit) -> bool:
         if self.changed is None:
             return True
-        known = self.known.get((unit.format, unit.name))
+        known = self.known.get(unit.key)
         # What a broken unit reads is not known, so any change may mend it.
         reads = (".",) if known and known.problems else known.reads if known else ()
         return unit.is_touched(reads, self.changed)
@@ -55,7 +55,7 @@ class Scanner:
         units = await asyncio.to_thread(
             lambda: [unit for f in formats.values() for unit in f.units(self.site)]
         )
-        present = {(unit.format, unit.name) for unit in units}
+        present = {unit.key for unit in units}
         stale = [unit for unit in units if unit in also or self._is_stale(unit)]
         survey.removed_units = [unit for key, unit in self.known.items() if key not in present]
         async with store.reading() as db:
@@ -78,12 +78,12 @@ class Scanner:
         return self.survey.settings_hash != self.survey.before.settings_hash
 
     def _is_stale(self, unit: Unit) -> bool:
-        known = self.known.get((unit.format, unit.name))
+        known = self.known.get(unit.key)
         return self._settings_changed or known is None or known.unfinished or self.is_touched(unit)
 
     def _was_there_before(self, unit: Unit) -> bool:
         """What a first look, new settings or the end of an outage brings to light is no commit's doing."""
-        known = self.known.get((unit.format, unit.name))
+        known = self.known.get(unit.key)
         newly_seen = known.inherited if known and known.unfinished else self._settings_changed
         return (newly_seen and not self.is_touched(unit)) or not self.survey.before.revision
 

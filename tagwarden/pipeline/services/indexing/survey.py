@@ -10,7 +10,7 @@ from tagwarden.pipeline.adapters.store.targets import moved_targets, targets_nam
 from tagwarden.pipeline.adapters.store.updates import find_updates
 from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.targets import with_folders
-from tagwarden.pipeline.domain.updates import WRITTEN, State
+from tagwarden.pipeline.domain.updates import WRITTEN
 from tagwarden.pipeline.kube.neighbourhood import Neighbourhood
 from tagwarden.pipeline.services.context import Branch, Change, Pipeline
 from tagwarden.pipeline.services.indexing.findings import Finding, Survey
@@ -26,7 +26,7 @@ async def survey_source(pipeline: Pipeline, source: Branch) -> Survey | None:
     name, store = source.settings.name, pipeline.store
     async with store.reading() as db:
         before = await load_source(db, name)
-        known = {(unit.format, unit.name): unit for unit in await list_units(db, name)}
+        known = {unit.key: unit for unit in await list_units(db, name)}
         # Read before the head, which therefore includes them.
         written = await find_updates(db, WRITTEN, source=name, credited=False)
         owed = [
@@ -88,17 +88,17 @@ async def _may_differ(scanner: Scanner, finding: Finding) -> bool:
 
 
 async def _find_authors(source: Branch, survey: Survey, known: dict[tuple[str, str], UnitState]) -> None:
-    units = known | {(unit.format, unit.name): unit for unit in survey.units}
+    units = known | {unit.key: unit for unit in survey.units}
     ours = {finding.landed.commit for finding in survey.findings.values() if finding.landed}
     changes: dict[tuple[str, tuple[str, ...]], Change] = {}
     for finding in filter(_is_accountable, survey.findings.values()):
         if finding.has_changed:
             unit, old = finding.target.pin.unit, survey.last_look_at(finding).revision
-            paths = (*unit.files, *units[unit.format, unit.name].reads)
+            paths = (*unit.files, *units[unit.key].reads)
             if (old, paths) not in changes:
                 changes[old, paths] = await source.last_change(old, survey.revision, paths, ours)
             finding.change = changes[old, paths]
-            if finding.landed and finding.landed.state not in (State.APPLYING, *WRITTEN):
+            if finding.landed and not finding.landed.write_has_begun:
                 finding.landed_in = await source.commit_of(finding.landed.id, old, survey.revision)
 
 
@@ -108,20 +108,19 @@ def _is_accountable(finding: Finding) -> bool:
 
 def _mark_hidden(survey: Survey) -> None:
     """The source's revision moves on in spite of an outage, so each target that it hid keeps its own."""
-    unread = {(unit.format, unit.name) for unit in survey.units if unit.unfinished}
+    unread = {unit.key for unit in survey.units if unit.unfinished}
     for finding in survey.findings.values():
-        target, unit = finding.target, finding.target.pin.unit
-        if not target.inherited and (finding.unfinished or (unit.format, unit.name) in unread):
+        target = finding.target
+        if not target.inherited and (finding.unfinished or target.pin.unit.key in unread):
             finding.target = replace(target, hidden_since=survey.last_look_at(finding))
         elif target.hidden_since and target.readable:
             finding.target = replace(target, hidden_since=None)
 
 
 def _mark_unfinished(survey: Survey, known: dict[tuple[str, str], UnitState]) -> None:
-    units = {(unit.format, unit.name): unit for unit in survey.units}
+    units = {unit.key: unit for unit in survey.units}
     for unit in (finding.target.pin.unit for finding in survey.findings.values() if finding.unfinished):
-        key = unit.format, unit.name
-        units[key] = replace(units.get(key) or known[key], unfinished=True)
+        units[unit.key] = replace(units.get(unit.key) or known[unit.key], unfinished=True)
     survey.units = list(units.values())
 
 
