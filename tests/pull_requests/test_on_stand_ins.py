@@ -117,6 +117,27 @@ def test_a_request_is_rebuilt_kept_and_closed_as_its_update_moves(world, host):
     assert not world.events("drift.detected")
 
 
+def test_a_host_that_acts_late_on_a_deleted_branch_does_not_reject_the_next_update(world, host):
+    world.start_at_first_version(without=["proposer"]).push("1.1.0", READS_SECRETS)
+    world.reaches("1.1.0", "pending")
+    look(world)
+    first = offering(host, "1.1.0", "pending")
+    host.settle(first.number, "closed", "maintainer-1")
+    look(world)
+    assert not host.head_of(first.branch)
+    world.push("1.2.0", READS_SECRETS)
+    world.reaches("1.2.0", "pending")
+    look(world)
+
+    # Gitea works a deletion off from a queue, and closes whatever is open under that name by then.
+    for pull in host.pulls.values():
+        if (pull.branch, pull.state) == (first.branch, "open"):
+            host.settle(pull.number, "closed", host.account)
+    look(world)
+    assert [entry.actor for entry in world.events("update.rejected")] == ["maintainer-1"]
+    offering(host, "1.2.0", "pending")
+
+
 def test_a_hold_keeps_it_pending_and_a_merge_then_is_drift_though_nothing_is_gained(world, host):
     world.start_at_first_version()
     world.push("1.0.1")

@@ -188,6 +188,7 @@ def upgrade() -> None:
         sa.Column("shown", TEXT, nullable=False),
         sa.Column("withdrawn", sa.Boolean(), nullable=False),
         sa.Column("idle_since", MOMENT, nullable=True),
+        sa.Column("branch_suffix", TEXT, nullable=False),
         sa.PrimaryKeyConstraint("target", name="proposals_pkey"),
     )
     op.create_index("proposals_by_source", "proposals", ["source"])

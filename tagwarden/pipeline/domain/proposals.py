@@ -1,14 +1,14 @@
 """A target's pull request: what it offers, what it says, and whether merging it was allowed."""
 
 import re
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from tagwarden.pipeline.domain.commit_messages import subject_of
 from tagwarden.pipeline.domain.plain_text import commit_line, markdown_code, markdown_text, one_line
 from tagwarden.pipeline.domain.review_markdown import review_markdown
-from tagwarden.pipeline.domain.reviews import hash_of
 from tagwarden.pipeline.domain.updates import State, Update
 
 # A host may report, or merge, a head that has just been replaced.
@@ -55,11 +55,13 @@ class Proposal:
     withdrawn: bool = False
     # Since when it has had nothing to offer.
     idle_since: datetime | None = None
+    # No two requests share a branch: a host that acts late on its deletion would close the second.
+    branch_suffix: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @property
     def branch(self) -> str:
         words = re.sub("[^a-z0-9]+", "-", self.target.lower())[-60:].strip("-")
-        return f"tagwarden/{words}-{hash_of(self.target)[:8]}"
+        return f"tagwarden/{words}-{self.branch_suffix}"
 
     def offer_at(self, commit: str | None) -> Offer | None:
         return next((offer for offer in self.offers if offer.commit == commit), None)

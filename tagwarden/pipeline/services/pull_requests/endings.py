@@ -55,6 +55,8 @@ async def record_close(desk: Desk, proposal: Proposal, request: PullRequest | No
     """Closing rejects the update that the request showed, and no newer one."""
     offer = proposal.offers[-1]
     change = await desk.source.last_change(offer.base, await desk.source.head(), offer.paths)
+    # While its name is still on record. This also closes a request whose number a crash has lost.
+    await asyncio.to_thread(_delete_branch, desk, proposal)
     async with desk.pipeline.store.writing() as tx:
         if not await delete_proposal(tx, proposal):
             return
@@ -68,7 +70,6 @@ async def record_close(desk: Desk, proposal: Proposal, request: PullRequest | No
             elif update.link:
                 # Should it land some other way now, the indexer records that.
                 await save_update(tx, replace(update, link=""))
-    await asyncio.to_thread(_delete_branch, desk, proposal)
 
 
 async def withdraw(desk: Desk, proposal: Proposal) -> None:

@@ -53,7 +53,7 @@ async def publish(desk: Desk, proposal: Proposal, update: Update, base_changed: 
         desk, proposal, standing
     )
     if is_foreign and proposal.offers[-1].update_id != update.id:
-        # The closed request keeps those commits, and the branch is then free.
+        # The closed request and its branch keep those commits.
         await withdraw(desk, proposal)
         raise try_again(f"{update.target} gets a new request")
     if is_foreign:

@@ -16,4 +16,5 @@ proposals = sa.Table(
     required("shown"),
     required("withdrawn", sa.Boolean),
     optional("idle_since", Moment),
+    required("branch_suffix"),
 )
