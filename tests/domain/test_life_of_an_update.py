@@ -56,6 +56,10 @@ class Life(RuleBasedStateMachine):
             self.skips[each.new.digest] = "expired"
         return self.move(each, decision.state, approved_by=decision.approved_by)
 
+    @property
+    def basis(self):
+        return f"{self.pinned.tag} {self.inputs}"
+
     def review_now(self, each):
         review = replace(REVIEWS[self.kinds[each.new]], inputs=str(self.inputs))
         return review, review.fingerprint(each.current, each.new)
@@ -72,23 +76,24 @@ class Life(RuleBasedStateMachine):
 
     @rule()
     def planner(self):
-        basis = f"{self.pinned.tag} {self.inputs}"
-        target = Target("fleet/shop.cue#app", "fleet", PIN, self.pinned, self.pinned, basis=basis)
+        target = Target("fleet/shop.cue#app", "fleet", PIN, self.pinned, self.pinned, basis=self.basis)
         offers = [each for each in reversed(self.kinds) if minor(each) > minor(self.pinned)]
         result = plan(target, offers, self.being(*OPEN, State.BLOCKED), self.skips, Controls())
         for each in result.supersede:
             self.move(each, State.SUPERSEDED)
         if again := result.review_again:
-            self.move(again, State.PLANNED, basis=basis, current=self.pinned, review=None, fingerprint=None)
+            self.move(
+                again, State.PLANNED, basis=self.basis, current=self.pinned, review=None, fingerprint=None
+            )
         if result.start:
-            started = update(result.start, self.pinned, basis=basis, id=str(len(self.updates)))
+            started = update(result.start, self.pinned, basis=self.basis, id=str(len(self.updates)))
             self.updates[started.id] = started
 
     @rule()
     def validator_and_approver(self):
         for each in self.being(State.PLANNED):
             review, fingerprint = self.review_now(each)
-            self.updates[each.id] = replace(each, review=review, fingerprint=fingerprint)
+            self.updates[each.id] = replace(each, review=review, fingerprint=fingerprint, basis=self.basis)
         for each in self.being(State.PLANNED, State.WAITING, State.PENDING):
             self.settle(each)
 

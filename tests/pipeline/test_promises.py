@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+import pytest
+
 from tagwarden.pipeline.adapters.store.updates import load_update
 from tagwarden.pipeline.domain.commit_messages import commit_message
 from tagwarden.pipeline.domain.events import CloudEvent
@@ -89,6 +91,23 @@ def test_2_an_unrelated_commit_voids_no_approval_but_a_changed_input_does(world)
     world.apply()
     assert world.reaches("1.1.0", "applied")["commit"] == world.git.head
     assert world.git.git("rev-parse", "main^") == foreign
+
+
+@pytest.mark.parametrize("order", [("apply", "poll"), ("poll", "apply")], ids="-".join)
+def test_2_a_changed_input_is_asked_about_once_whichever_worker_notices_first(world, order):
+    world.push("1.0.0", config="verb: string")
+    world.pin(values={"verb": "get"})
+    world.start(without=["planner", "applier"]).push("1.1.0", CONFIGURABLE, config="verb: string")
+    world.poll()
+    world.approve(world.reaches("1.1.0", "pending"))
+
+    world.pin(values={"verb": "delete"})
+    world.sync()
+    for step in order:
+        getattr(world, step)()
+        world.reaches("1.1.0", "pending")
+
+    assert len(world.events("approval.requested")) == 2
 
 
 def test_2_the_write_is_redone_when_someone_else_pushes_first(world):

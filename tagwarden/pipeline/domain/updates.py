@@ -91,7 +91,7 @@ class Update:
     requested_by: str = ""
     # Why it is in its state, for people.
     reason: str = ""
-    # The target's basis when it was planned. When that changes, it is planned again.
+    # The target's basis when it was planned or reviewed. When that changes, it is planned again.
     basis: str = ""
     fingerprint: str | None = None
     review: Review | None = None

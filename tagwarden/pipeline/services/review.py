@@ -48,6 +48,8 @@ async def review_update(pipeline: Pipeline, update: Update) -> None:
         target, standing = found
         if not target.readable:
             raise_if_unavailable(target.problems)
+        # The target may have changed since the plan. The planner need not send this review back for that.
+        update = replace(update, basis=target.basis)
         format = pipeline.sources[update.source].formats[update.format]
         review = (
             await asyncio.to_thread(review_of, format, standing, update.new)
