@@ -178,7 +178,7 @@ def test_an_image_that_another_wrote_after_the_approval_becomes_a_request(prod):
     prod.install(asking())
     prod.start(write="apply", without=["applier"])
     image = prod.publish("1.1.0", manifest)
-    update = world.approve(world.reaches("1.1.0", "pending")).json()
+    update = world.approve(world.reaches("1.1.0", "pending"))
     prod.put_plugin(asking("new.example", "more.example"), image=image, policy="semver:1.x")
     assert world.reaches("1.1.0", "pending")["origin"] == "request"
     assert world.reaches("1.1.0", "superseded")["id"] == update["id"]

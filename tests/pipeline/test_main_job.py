@@ -63,11 +63,11 @@ def test_the_api_refuses_as_the_contract_says(world, as_user):
     world.start_at_first_version(rules=[rule]).push("1.0.1")
     update = world.reaches("1.0.1", "pending")
 
-    assert world.approve(update, "stranger").status_code == 401
-    assert world.approve(update, "auditor-1").status_code == 403
-    assert world.approve(update, "platform-1").status_code == 403
-    assert world.approve({"id": "none"}).status_code == 404
-    assert world.approve(update, fingerprint="0000").status_code == 409
+    assert world.try_to("approve", update, "stranger").status_code == 401
+    assert world.try_to("approve", update, "auditor-1").status_code == 403
+    assert world.try_to("approve", update, "platform-1").status_code == 403
+    assert world.try_to("approve", {"id": "none"}).status_code == 404
+    assert world.try_to("approve", update, fingerprint="0000").status_code == 409
     for _ in range(2):
         answer = world.api("POST", f"/updates/{update['id']}/approve", user="security-1").json()
         assert (answer["state"], answer["approvedBy"]) == ("pending", ["security-1"])
@@ -80,7 +80,7 @@ def test_the_api_refuses_as_the_contract_says(world, as_user):
         f"/api/v1/updates/{update['id']}/approve", content='{"reason": null}', headers=as_curl_sends_it
     )
     assert answer.json()["approvedBy"] == ["security-1", "security-2"]
-    assert world.reject(update).status_code == 409
+    assert world.try_to("reject", update).status_code == 409
     assert len(world.events("approval.voted")) == 2
     assert world.api("GET", "/updates", params={"cursor": "nonsense"}).status_code == 400
 
@@ -100,7 +100,7 @@ def test_one_push_to_many_instances_is_one_decision_and_one_git_push(world):
     rest = world.get("/updates", limit=3, cursor=first["next"])
     assert (len({u["id"] for u in first["items"] + rest["items"]}), rest["next"]) == (4, None)
 
-    assert len(world.approve(first["items"][0], alike=True).json()["also"]) == 3
+    assert len(world.approve(first["items"][0], alike=True)["also"]) == 3
     wait_until(lambda: len(world.updates(state="applied")) == 4)
     assert world.git.read("bundles/one.cue") == bundle(**many).replace('"1.0.0"', '"1.10.0"')
     assert len(world.events("approval.voted")) == 4
@@ -115,7 +115,7 @@ def test_a_vote_on_more_updates_than_one_transaction_takes_reaches_each_once(wor
     wait_until(lambda: len(world.updates(state="pending")) == 6)
 
     named, *others = world.updates()
-    assert sorted(world.approve(named, alike=True).json()["also"]) == sorted(u["id"] for u in others)
+    assert sorted(world.approve(named, alike=True)["also"]) == sorted(u["id"] for u in others)
     assert len(world.events("approval.voted")) == 6
 
 

@@ -52,7 +52,7 @@ def test_an_approved_update_waits_for_its_window_until_the_rule_changes(world, c
         "window": {"days": [day], "from": "09:00", "to": "17:00", "zone": "Asia/Tokyo"},
     }
     world.start_at_first_version(rules=[rule]).push("1.1.0", READS_SECRETS)
-    assert world.approve(world.reaches("1.1.0", "pending")).json()["state"] == "waiting"
+    assert world.approve(world.reaches("1.1.0", "pending"))["state"] == "waiting"
     assert "the window opens at" in command("updates", "explain", "app")
 
     assert world.start(rules=[]).reaches("1.1.0", "applied")["approvedBy"] == ["security-1"]
@@ -135,7 +135,7 @@ def test_a_rollback_sticks_and_its_author_cannot_approve_it(world, command):
 
     command("rollback", TARGET, "-m", "latency doubled", user="security-1")
     back = world.reaches("1.0.0", "pending")
-    assert world.approve(back, "security-1").status_code == 403
+    assert world.try_to("approve", back, "security-1").status_code == 403
     world.approve(back, "security-2")
     world.reaches("1.0.0", "applied")
     assert world.git.git("log", "-1", "--format=%s") == "Roll app back to 1.0.0"
@@ -156,7 +156,7 @@ def test_the_vote_of_a_user_who_was_removed_no_longer_counts(world):
     world.start_at_first_version(rules=[{"name": "two", "then": "ask", "quorum": 2}]).push("1.0.1")
     world.approve(update := world.reaches("1.0.1", "pending"), "security-1")
     world.start(users=[user for user in world.settings["users"] if user["name"] != "security-1"])
-    answer = world.approve(update, "security-2").json()
+    answer = world.approve(update, "security-2")
     assert (answer["state"], answer["approvedBy"]) == ("pending", ["security-2"])
 
 

@@ -26,7 +26,7 @@ def test_each_is_cleared_under_its_own_rule_and_hold_and_credited_to_its_own_app
     assert f"shares its version with {PROD}" in twins.reaches("1.1.0", "waiting", target=STAGING)["reason"]
 
     twins.api("POST", "/controls/hold/set", json={"subject": PROD})
-    assert twins.approve(twins.reaches("1.1.0", "pending", target=PROD)).json()["state"] == "waiting"
+    assert twins.approve(twins.reaches("1.1.0", "pending", target=PROD))["state"] == "waiting"
     twins.apply()
     assert twins.git.head == head
 

@@ -76,6 +76,11 @@ def bundle(**instances):
     return f'bundle: {{\n\tapiVersion: "v1alpha1"\n\tname: "shop"\n{body}}}\n'
 
 
+def _accepted(response):
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
 class World:
     """A registry, a git repository named `fleet`, the USERS, and Tagwarden between them."""
 
@@ -238,15 +243,16 @@ class World:
         )
 
     def get(self, path, **query):
-        response = self.api("GET", path, params=query)
-        assert response.status_code == 200, response.text
-        return response.json()
+        return _accepted(self.api("GET", path, params=query))
+
+    def try_to(self, verdict, update, user="security-1", **body):
+        return self.api("POST", f"/updates/{update['id']}/{verdict}", user=user, json=body)
 
     def approve(self, update, user="security-1", **body):
-        return self.api("POST", f"/updates/{update['id']}/approve", user=user, json=body)
+        return _accepted(self.try_to("approve", update, user, **body))
 
     def reject(self, update, user="security-1", **body):
-        return self.api("POST", f"/updates/{update['id']}/reject", user=user, json=body)
+        return _accepted(self.try_to("reject", update, user, **body))
 
     def environment(self, user="admin-1"):
         return {"TAGWARDEN_SERVER": self.url, "TAGWARDEN_TOKEN": token_of(user)}
