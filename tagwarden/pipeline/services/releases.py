@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 from tagwarden.pipeline.adapters.registry.client import Registries
 from tagwarden.pipeline.domain.errors import InvalidInput, NotFound
@@ -46,7 +47,9 @@ class Shelf:
 
     def offers(self, format: Format, pin: Pin, current: Release, count: int = MAX_OFFERS) -> list[Release]:
         """The releases to which the pin may move, highest first. None is below the current one."""
-        tags = format.candidates(pin, current, self.tags)[:count]
+        highest = format.candidates(pin, current, self.tags)[:MAX_OFFERS]
+        # A tag that is still being pushed is listed, but does not resolve. It must not hide those below it.
+        tags = list(islice((tag for tag in highest if self.release(format, tag).digest), count))
         if pin.digest and current.tag in self.tags:
             tags.append(current.tag)
         releases = (self.release(format, tag) for tag in tags)

@@ -1,5 +1,7 @@
 """The gateway's routes."""
 
+import asyncio
+
 from fastapi import FastAPI
 
 from tagwarden import __version__
@@ -10,13 +12,15 @@ from tagwarden.workers.gateway.api import audit, controls, dead_letters, grants,
 from tagwarden.workers.gateway.intake import Intake
 from tagwarden.workers.gateway.limits import BodyLimit
 from tagwarden.workers.gateway.refusals import refuse
+from tagwarden.workers.gateway.second_looks import SecondLooks
 from tagwarden.workers.gateway.server import listen, serve_http
+from tagwarden.workers.loop import keep_running
 
 
 def create_app(pipeline: Pipeline | None) -> FastAPI:
     """With no pipeline, the app can only describe itself."""
     app = FastAPI(title="Tagwarden", version=__version__, docs_url=None, redoc_url=None, openapi_url=None)
-    app.state.pipeline = pipeline
+    app.state.pipeline, app.state.second_looks = pipeline, SecondLooks()
     app.add_middleware(BodyLimit)
     app.add_middleware(Intake)
     app.exception_handler(TagwardenError)(refuse)
@@ -30,4 +34,9 @@ def create_app(pipeline: Pipeline | None) -> FastAPI:
 
 
 async def run(pipeline: Pipeline) -> None:
-    await serve_http(create_app(pipeline), listen(pipeline.settings.listen))
+    app, listener = create_app(pipeline), listen(pipeline.settings.listen)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(
+            keep_running("gateway", lambda: app.state.second_looks.wake_planner(pipeline.bus), 1)
+        )
+        await serve_http(app, listener)

@@ -33,7 +33,9 @@ async def registry_pushed(request: Request) -> Response:
     if not await _is_authentic(registry.webhook, delivery):
         raise HTTPException(401, "the webhook's secret or signature is wrong")
     named = (repository_of(push, registry) for push in pushes(registry.webhook.type, delivery))
-    await pipeline.bus.wake("planner", {repository for repository in named if repository})
+    repositories = {repository for repository in named if repository}
+    await pipeline.bus.wake("planner", repositories)
+    request.app.state.second_looks.owe(repositories)
     return Response()
 
 
